@@ -1,0 +1,1 @@
+"""The tile IR that every compiled back end starts from."""

@@ -1,0 +1,54 @@
+"""The annotations of a kernel's parameters, and the decorator of its helpers."""
+
+import functools
+from collections.abc import Callable
+from typing import Annotated, Any, Protocol, TypeAlias, TypeVar
+
+from kernwright.errors import KernelError
+
+CONST_MARK = "kernwright.Const"
+
+_T = TypeVar("_T")
+Const: TypeAlias = Annotated[_T, CONST_MARK]
+"""`Const[T]` marks a parameter that is fixed at compile time."""
+
+
+class Tensor(Protocol):
+    """An array of any rank to 8, with any strides. Indexing it loads or stores a tile."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def ndim(self) -> int: ...
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def dtype(self) -> Any: ...
+
+    def __getitem__(self, index: Any) -> Any: ...
+
+    def __setitem__(self, index: Any, value: Any) -> None: ...
+
+
+class Func:
+    """A helper that is inlined into the kernels that call it."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not hasattr(function, "__code__"):
+            raise KernelError(f"@kw.func needs a Python function, not {type(function).__name__}")
+        functools.update_wrapper(self, function)
+        self.function = function
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<kw.func {self.function.__name__}>"
+
+
+def func(function: Callable[..., Any]) -> Func:
+    """Make a helper that kernels may call, or take as a `Const`."""
+    return Func(function)

@@ -1,0 +1,51 @@
+"""What an op is: how to launch it, and all that is needed to check, tune and rate it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from kernwright.tuner.space import Config, Space
+
+from kernwright.dtypes import DType, HostArray
+
+
+class TensorSpec(NamedTuple):
+    """A tensor without its data."""
+
+    shape: tuple[int, ...]
+    dtype: DType
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    """The arithmetic of one call, and the bytes that it must read and write at least."""
+
+    flops: int | None
+    bytes: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Op:
+    """Every callable here is called as `f(*inputs, **attributes)`, with any extras it names."""
+
+    name: str
+    inputs: tuple[str, ...]
+    """The inputs' names, in order."""
+    launch: Callable[..., object]
+    """Also takes `out=` (a tuple for several outputs) and a whole config as keywords."""
+    outputs: Callable[..., Sequence[TensorSpec]]
+    """Reads only shapes and dtypes. Raises `ArgumentError` for inputs that do not fit the op."""
+    cost: Callable[..., Cost]
+    """Reads only shapes and dtypes."""
+    reference: Callable[..., Sequence[HostArray]]
+    """The true outputs, floats as float64. Takes the inputs as they are, and widens them itself."""
+    space: Callable[..., Space]
+    """The configs worth trying on these arrays."""
+    default: Callable[..., Config]
+    """The config for these arrays when none is stored. It need not lie in the space."""
+    bound: Callable[..., Sequence[HostArray | float]] | None = None
+    """The error allowed in each output element, before it is rounded to the output's dtype."""
+    summed_axes: Callable[..., tuple[int, int]] | None = None
+    """For a sum of products of the first two inputs: the axis of each that the sum runs over."""
+    peers: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    """By library: `f(library, *inputs, out=, **attributes)`, on that library's own arrays."""

@@ -1,0 +1,1 @@
+"""Kernels, arrays, launches and devices."""
