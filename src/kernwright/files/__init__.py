@@ -1,0 +1,1 @@
+"""Reading users' files as they save them, and writing ours safely."""

@@ -1,0 +1,139 @@
+"""Timing calls on a noisy machine."""
+
+import contextlib
+import gc
+import math
+import statistics
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias, TypeVar
+
+Clock: TypeAlias = Callable[[], float]
+_Key = TypeVar("_Key")
+
+# The fewest samples whose range holds the true median 95% of the time (1 - 2 / 2**6).
+ENOUGH_SAMPLES = 6
+# Shorter calls are timed in batches, so that reading the clock adds under 0.1%.
+_SHORTEST_SAMPLE = 200e-6
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    """Seconds per call: the median and its 95% interval.
+
+    With fewer than `ENOUGH_SAMPLES` samples the interval is only their range.
+    """
+
+    median: float
+    low: float
+    high: float
+    samples: int
+
+
+def summarize(samples: Sequence[float]) -> Timing:
+    """The median, with an interval from order statistics, which assumes no distribution."""
+    ordered = sorted(samples)
+    outside = _samples_outside_interval(len(ordered))
+    return Timing(statistics.median(ordered), ordered[outside], ordered[-1 - outside], len(ordered))
+
+
+def measure(
+    call: Callable[[], object], *, seconds: float = 0.2, clock: Clock = time.perf_counter
+) -> Timing:
+    """Time one call for about `seconds`, after warming it up."""
+    return measure_interleaved({0: call}, seconds=seconds, clock=clock)[0]
+
+
+def measure_interleaved(
+    calls: Mapping[_Key, Callable[[], object]],
+    *,
+    seconds: float = 0.2,
+    rounds: int = ENOUGH_SAMPLES,
+    before_turn: Callable[[_Key], object] | None = None,
+    clock: Clock = time.perf_counter,
+) -> dict[_Key, Timing]:
+    """Time contenders in turns, so that a change in the machine's speed touches them all alike.
+
+    Each gets about `seconds`. A slow one runs over to get a sample in every round, but sits out
+    the rest once it has used four times as much. `before_turn` runs outside the timing.
+    """
+    contenders = {key: _Contender(call, clock) for key, call in calls.items()}
+    order = list(contenders)
+    with _collector_paused():
+        for _ in range(rounds):
+            for key in order:
+                contender = contenders[key]
+                if contender.turns and contender.spent > 4 * seconds:
+                    continue
+                if before_turn is not None:
+                    before_turn(key)
+                contender.take_turn(seconds / rounds)
+            order = order[1:] + order[:1]  # Nobody always goes first.
+    return {key: contender.timing() for key, contender in contenders.items()}
+
+
+def time_batch(call: Callable[[], object], count: int, clock: Clock = time.perf_counter) -> float:
+    """The mean seconds of `count` calls in a row."""
+    start = clock()
+    for _ in range(count):
+        call()
+    return max(clock() - start, 1e-9) / count
+
+
+@dataclass(slots=True)
+class _Contender:
+    call: Callable[[], object]
+    clock: Clock
+    turns: list[list[float]] = field(default_factory=list)
+    spent: float = 0.0
+
+    def take_turn(self, seconds: float) -> None:
+        start = self.clock()
+        if not self.turns:
+            self.call()  # The first call may compile, which is no part of the budget.
+            start = self.clock()
+        # Others have had the caches and our threads have gone to sleep, so warm up again,
+        # unless a call is too long for that to show.
+        estimate = self.turns[-1][-1] if self.turns else 0.0
+        samples = []
+        if estimate < max(seconds, 0.02):
+            estimate = time_batch(self.call, 1, self.clock)
+            while self.clock() - start < 0.15 * seconds:
+                estimate = min(estimate, time_batch(self.call, 1, self.clock))
+            if estimate >= max(seconds, 0.02):
+                samples.append(estimate)
+        count = math.ceil(_SHORTEST_SAMPLE / estimate)
+        while not samples or self.clock() - start + count * estimate / 2 < seconds:
+            samples.append(time_batch(self.call, count, self.clock))
+        self.turns.append(samples)
+        self.spent += self.clock() - start
+
+    def timing(self) -> Timing:
+        pooled = summarize([sample for turn in self.turns for sample in turn])
+        # Samples of one turn share the machine's mood, so alone they promise too much.
+        by_turn = summarize([statistics.median(turn) for turn in self.turns])
+        low, high = min(pooled.low, by_turn.low), max(pooled.high, by_turn.high)
+        return Timing(pooled.median, low, high, pooled.samples)
+
+
+def _samples_outside_interval(count: int) -> int:
+    """How many samples may be left out at each end: the binomial's 2.5% point."""
+    if count > 200:
+        return math.floor((count - 1.96 * math.sqrt(count) - 1) / 2)
+    outside, tail = 0, 1 + count
+    while tail <= 0.025 * 2**count:
+        outside += 1
+        tail += math.comb(count, outside + 1)
+    return outside
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -1,0 +1,68 @@
+"""What every test shares: a throwaway home, the slow tests' switch and seeded property tests."""
+
+import importlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="also run the tests marked slow")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: runs only with --all")
+    # Set before collection, since importing a test module may already compile a kernel.
+    folder = tempfile.mkdtemp(prefix="kernwright-tests-")
+    patch = pytest.MonkeyPatch()
+    patch.setenv("KERNWRIGHT_HOME", folder)
+    config.add_cleanup(patch.undo)
+    config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty KERNWRIGHT_HOME for this test alone."""
+    folder = tmp_path / "home"
+    monkeypatch.setenv("KERNWRIGHT_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real data beside the checkout."""
+    if not (SHARED / "data").is_dir():
+        pytest.skip("there is no ../shared beside the checkout")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def require():
+    """Imports an optional library. Without it the test is skipped, but in CI it fails."""
+
+    def import_or_skip(name):
+        return importlib.import_module(name) if os.environ.get("CI") else pytest.importorskip(name)
+
+    return import_or_skip
