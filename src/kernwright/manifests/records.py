@@ -25,7 +25,7 @@ class Uniform:
     seed: int
     scale: float = 1.0
     offset: float = 0.0
-    signed: bool = True
+    signed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
