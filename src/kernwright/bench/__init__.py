@@ -1,0 +1,1 @@
+"""The `bench` and `test` jobs: verify, tune and time the cases of manifests."""

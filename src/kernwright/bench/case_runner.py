@@ -1,0 +1,165 @@
+"""One case from start to end: generate, tune, verify, time, rate."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kernwright.bench.limits import Limit, MachineLimits
+from kernwright.bench.peers.roster import Roster, native_arithmetic
+from kernwright.bench.peers.trial import try_peers
+from kernwright.bench.race import Race, race
+from kernwright.bench.rating import describe_work, with_times
+from kernwright.bench.results import CaseResult, Rejection, Work, unused_tunables_warning
+from kernwright.bench.verification import Verifier, check_room_to_verify, make_verifier
+from kernwright.errors import Error, InputError
+from kernwright.hardware.host import cpu_flags
+from kernwright.manifests.binding import BoundCase, bind_case
+from kernwright.manifests.generators import generate
+from kernwright.manifests.records import BrokenCase, Case, case_message
+from kernwright.ops.call import Call
+from kernwright.ops.checking import max_error
+from kernwright.ops.loading import describe_exception
+from kernwright.ops.tuning import choose_config, forget_config
+from kernwright.runtime.array import host_empty
+from kernwright.runtime.devices import Device, default_device
+from kernwright.tuner.space import Config
+
+
+@dataclass(frozen=True, slots=True)
+class Bench:
+    """What the cases of one run share."""
+
+    device: Device
+    tune_seconds: float = 0.0
+    limits: MachineLimits | None = None
+    """Without these, cases are verified but not timed."""
+    roster: Roster | None = None
+
+
+def run_case(
+    case: Case | BrokenCase, bench: Bench, on_step: Callable[[str], None] = lambda step: None
+) -> CaseResult:
+    """Raises nothing but `KeyboardInterrupt`: whatever else happens is the case's result."""
+    runner = _CaseRunner(case, bench, on_step)
+    if isinstance(case, BrokenCase):
+        return replace(runner.result, message=case.message)
+    try:
+        with default_device(bench.device.name):
+            runner.run(case)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # Users' ops may raise anything, even SystemExit.
+        cause = describe_exception(error)
+        unbound = isinstance(error, InputError) and runner.result.work is None
+        message = str(error) if unbound else case_message(case, cause)
+        return replace(runner.result, status="error", message=message)
+    return runner.result
+
+
+class _CaseRunner:
+    """Fills in the result step by step, so that a failure keeps what was found before it."""
+
+    def __init__(
+        self, case: Case | BrokenCase, bench: Bench, on_step: Callable[[str], None]
+    ) -> None:
+        self._bench = bench
+        self._on_step = on_step
+        self.result = CaseResult(
+            name=case.name,
+            op=case.op,
+            file=case.file,
+            preset=case.preset,
+            primary=case.primary,
+            provenance=case.provenance,
+            status="error",
+        )
+
+    def run(self, case: Case) -> None:
+        bound = bind_case(case)
+        work = describe_work(bound)
+        self._record(*bound.warnings, op=bound.op.name, work=work)
+        check_room_to_verify(bound)
+        times = self._verify_and_time(bound, work)
+        if times is not None and self._bench.limits is not None:
+            # By now the case's tensors are gone, and leave room for the bandwidth probe.
+            limit = self._limit(self._bench.limits, bound, work)
+            self.result = with_times(self.result, case, work, times, limit)
+
+    def _verify_and_time(self, bound: BoundCase, work: Work) -> Race | None:
+        self._on_step("generating")
+        case = bound.case
+        inputs = tuple(None if tensor is None else generate(tensor) for tensor in bound.inputs)
+        outputs = tuple(host_empty(tensor.shape, tensor.dtype) for tensor in bound.outputs)
+        call = Call(bound.op, inputs, outputs, case.attributes, self._bench.device)
+        if bound.op.summed_axes is not None:
+            axis = bound.op.summed_axes(*inputs, **case.attributes)[0]
+            self._record(work=replace(work, summed_length=work.shapes[0][axis]))
+        verifier = make_verifier(call, bound.outputs)
+        config = self._choose(case, verifier)
+
+        self._on_step("verifying")
+        mismatch = verifier.check(config)
+        self._record(max_error=max_error(outputs, verifier.expectations))
+        if mismatch is not None:
+            self._record(status="wrong", message=case_message(case, mismatch))
+            if self.result.config_source != "default":
+                forget_config(call, tunable_space=case.tunable_space, tunables=case.tunables)
+                self._record(f"the stored config {dict(config)} was wrong, and has been dropped")
+            return None
+        self._record(status="ok")
+        if self._bench.limits is None:
+            return None
+        verifier = replace(verifier, exact=None)  # Its inputs are as large as the case's.
+        return self._time(verifier, config)
+
+    def _choose(self, case: Case, verifier: Verifier) -> Config:
+        self._on_step("tuning" if self._bench.tune_seconds else "verifying")
+        choice = choose_config(
+            verifier.call,
+            seconds=self._bench.tune_seconds,
+            check=verifier.check_on_data,
+            confirm=verifier.check_on_integers,
+            tunable_space=case.tunable_space,
+            tunables=case.tunables,
+        )
+        self._record(
+            *choice.warnings,
+            config=dict(choice.config),
+            config_source=choice.source,
+            configs_evaluated=choice.evaluated,
+        )
+        if rejected := tuple(Rejection(t.config, t.reason or "") for t in choice.rejected):
+            reason = rejected[0].reason.partition("\n")[0]
+            more = f" and {len(rejected) - 1} more" if len(rejected) > 1 else ""
+            warning = f"tuning rejected {dict(rejected[0].config)}{more}: {reason}"
+            self._record(warning, rejected=rejected)
+        if unused := tuple(choice.inapplicable):
+            warning = unused_tunables_warning(unused, self._bench.device.name)
+            self._record(warning, unused_tunables=unused)
+        return choice.config
+
+    def _time(self, verifier: Verifier, config: Config) -> Race:
+        call, roster = verifier.call, self._bench.roster
+        self._on_step("trying the peers")
+        libraries = roster.libraries_for(call.op) if roster else {}
+        trial = try_peers(libraries, call, verifier.expectations)
+        self._record(*trial.warnings, peers_left_out=trial.left_out)
+        if trial.entrants:
+            given = (array.dtype for array in call.inputs if array is not None)
+            self._record(peer_arithmetic=native_arithmetic(given, cpu_flags()))
+        self._on_step("timing")
+        times = race(call.bind(config), trial.entrants)
+        self._record(*times.warnings)
+        return times
+
+    def _limit(self, limits: MachineLimits, bound: BoundCase, work: Work) -> Limit | None:
+        self._on_step("measuring the machine's limit")
+        try:
+            return limits.limit(work.flops, work.bytes, sum(x.nbytes for x in bound.outputs))
+        except Error as error:
+            self._record(f"could not measure the machine's limit: {error}")
+            return None
+
+    def _record(self, *warnings: str, **fields: Any) -> None:
+        merged = tuple(dict.fromkeys((*self.result.warnings, *warnings)))
+        self.result = replace(self.result, warnings=merged, **fields)

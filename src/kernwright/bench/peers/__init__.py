@@ -1,0 +1,1 @@
+"""The libraries that an op is timed against."""

@@ -1,0 +1,91 @@
+"""Which peers are installed and can run an op, and what could make a comparison unfair."""
+
+import os
+from collections.abc import Callable, Iterable, Set
+from contextlib import ExitStack
+
+from kernwright import dtypes
+from kernwright.bench.peers.array_libraries import NumpyLibrary, TorchLibrary
+from kernwright.bench.peers.library import Library
+from kernwright.bench.peers.onnx_runtime import OnnxRuntimeLibrary, is_onnx_name
+from kernwright.dtypes import DType
+from kernwright.ops.definition import Op
+
+_LIBRARIES: dict[str, Callable[[int, ExitStack], Library]] = {
+    "torch": TorchLibrary,
+    "onnxruntime": OnnxRuntimeLibrary,
+    "numpy": NumpyLibrary,
+}
+
+# Each of these overrides a library's own choice of kernels.
+_FORCING_VARIABLES = {
+    "OPENBLAS_CORETYPE": "NumPy",
+    "OPENBLAS_L2_SIZE": "NumPy",
+    "NPY_DISABLE_CPU_FEATURES": "NumPy",
+    "ATEN_CPU_CAPABILITY": "torch",
+    "MKL_CBWR": "torch",
+    "MKL_ENABLE_INSTRUCTIONS": "torch",
+    "ONEDNN_MAX_CPU_ISA": "torch",
+    "DNNL_MAX_CPU_ISA": "torch",
+}
+
+# By dtype, the processor features that multiply it without widening: x86's first, then Arm's.
+_NATIVE_ARITHMETIC = {
+    dtypes.float16: ("amx_fp16", "avx512_fp16", "asimdhp", "fullfp16"),
+    dtypes.bfloat16: ("amx_bf16", "avx512_bf16", "bf16"),
+    dtypes.int8: ("amx_int8",),
+    dtypes.uint8: ("amx_int8",),
+}
+
+
+class Roster:
+    """Loads each library when an op first needs it, and restores its settings on `close`."""
+
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._cleanup = ExitStack()
+        self.loaded: dict[str, Library] = {}
+        self.missing: dict[str, str] = {}
+
+    def libraries_for(self, op: Op) -> dict[str, Library]:
+        names = [
+            name
+            for name in _LIBRARIES
+            if (is_onnx_name(op.name) if name == "onnxruntime" else name in op.peers)
+        ]
+        for name in names:
+            if name not in self.loaded and name not in self.missing:
+                self._load(name)
+        return {name: self.loaded[name] for name in names if name in self.loaded}
+
+    def warnings(self) -> list[str]:
+        """What the reader must know of the peers as a whole."""
+        forced = [
+            f"{variable}={os.environ[variable]} overrides {library}'s choice of kernels and can "
+            "halve its speed; unset it for a fair comparison"
+            for variable, library in _FORCING_VARIABLES.items()
+            if os.environ.get(variable) and library.lower() in self.loaded
+        ]
+        return forced + [f"{name} was not timed: {why}" for name, why in self.missing.items()]
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _load(self, name: str) -> None:
+        try:
+            self.loaded[name] = _LIBRARIES[name](self._threads, self._cleanup)
+        except ModuleNotFoundError as error:
+            self.missing[name] = f"{error.name} is not installed (the `peers` extra has it)"
+        except Exception as error:  # A broken installation can raise anything.
+            self.missing[name] = f"it failed to load ({error})"
+
+
+def native_arithmetic(input_dtypes: Iterable[DType], cpu_flags: Set[str]) -> str | None:
+    """The processor feature that lets a peer compute in these dtypes where we widen them."""
+    # Linux and LLVM spell the same feature with different separators.
+    present = {flag.replace("-", "").replace("_", "") for flag in cpu_flags}
+    for dtype in input_dtypes:
+        for feature in _NATIVE_ARITHMETIC.get(dtype, ()):
+            if feature.replace("_", "") in present:
+                return feature
+    return None

@@ -1,0 +1,148 @@
+"""Trying every way in which the peers can run a case, to find those worth a careful timing."""
+
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kernwright import dtypes
+from kernwright.bench.peers.forecast import would_exceed
+from kernwright.bench.peers.library import SIXTEEN_BIT_FLOATS, Library
+from kernwright.bench.quiet import wait_until_quiet
+from kernwright.hardware.host import available_memory
+from kernwright.ops.call import Call
+from kernwright.ops.checking import Expectation, find_mismatch, max_error, poison
+from kernwright.tuner.timing import Timing, summarize, time_batch
+
+_TRIAL_SECONDS = 0.02
+# A call this many times slower than another peer's cannot be the fastest, whatever the noise.
+_OUT_OF_THE_RACE = 5
+_LONGEST_HOPELESS_CALL = 0.25
+_LONGEST_CALL = 30.0
+# A library's second-best way is timed too if the trial found it this close to its best.
+_TOO_CLOSE_TO_CALL = 1.5
+# Peers round intermediates in 16 bits and use shorter polynomials than our bound allows. A wrong
+# peer is one that is off by more than this share of the largest output.
+_LENIENCE = {dtypes.float32: 1e-4, dtypes.float16: 1e-2, dtypes.bfloat16: 5e-2}
+
+
+@dataclass(frozen=True, slots=True)
+class Entrant:
+    """One way to run the case that gave the right result."""
+
+    library: str
+    widened: bool
+    trial: Timing
+    run: Callable[[], object] | None
+    """None if it is too slow to be worth more samples."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    entrants: Sequence[Entrant] = ()
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+
+
+class _Unfit(Exception):
+    """A peer would take too much time or memory."""
+
+
+def try_peers(
+    libraries: Mapping[str, Library], call: Call, expectations: Sequence[Expectation]
+) -> Trial:
+    """Run and check each peer. The call's outputs must hold a right result, and are overwritten."""
+    if not libraries:
+        return Trial()
+    lenience = _lenience(call)
+    narrow = any(x is not None and x.dtype in SIXTEEN_BIT_FLOATS for x in call.inputs)
+    entrants: list[Entrant] = []
+    reasons: dict[str, str] = {}
+    warnings = []
+    # Widened runs go first: they are never hopeless, and they set the mark for the others.
+    for widen in (True, False) if narrow else (False,):
+        for name, library in libraries.items():
+            fastest = min((entrant.trial.median for entrant in entrants), default=None)
+            try:
+                run = _prepare(library, call, widen, fastest)
+                wait_until_quiet()
+                poison(call.outputs, expectations)
+                first_seconds = time_batch(run, 1)
+                if mismatch := _mismatch(call, expectations, lenience):
+                    way = f"{name}, widened to float32," if widen else name
+                    warnings.append(f"{way} gave a wrong result and was left out: {mismatch}")
+                    reasons[name] = f"wrong result: {mismatch}"
+                    continue
+                entrants.append(Entrant(name, widen, _time(run, first_seconds, fastest), run))
+            except Exception as error:  # Each library has exceptions of its own.
+                reasons.setdefault(name, str(error).strip().partition("\n")[0] or repr(error))
+    timed = {entrant.library for entrant in entrants}
+    left_out = {name: reason for name, reason in reasons.items() if name not in timed}
+    warnings += [
+        f"{name} was left out: {reason}"
+        for name, reason in left_out.items()
+        if not reason.startswith("wrong result")
+    ]
+    return Trial(_shortlist(entrants), left_out, warnings)
+
+
+def _prepare(
+    library: Library, call: Call, widen: bool, fastest: float | None
+) -> Callable[[], object]:
+    arrays = [array for array in (*call.inputs, *call.outputs) if array is not None]
+    if widen and sum(4 * array.size for array in arrays) > (available_memory() or math.inf):
+        raise _Unfit("there is no room for the tensors in float32")
+    cap = _LONGEST_CALL if fastest is None else _hopeless(fastest)
+    uses_blas = widen or all(x is None or x.dtype == dtypes.float32 for x in call.inputs)
+    if not uses_blas and would_exceed(library, call, cap):
+        raise _Unfit(f"one call would take over {cap:.2g} s")
+    return library.prepare(call, widen)
+
+
+def _hopeless(fastest: float) -> float:
+    return max(_LONGEST_HOPELESS_CALL, _OUT_OF_THE_RACE * fastest)
+
+
+def _time(run: Callable[[], object], first_seconds: float, fastest: float | None) -> Timing:
+    if fastest is not None and first_seconds > 4 * _hopeless(fastest):
+        return summarize([first_seconds])  # No warm-up would make up for so much.
+    deadline = time.perf_counter() + _TRIAL_SECONDS
+    samples = [time_batch(run, 1)]
+    while time.perf_counter() < deadline:
+        samples.append(time_batch(run, 1))
+    return summarize(samples)
+
+
+def _shortlist(entrants: Sequence[Entrant]) -> list[Entrant]:
+    kept = []
+    for entrant in entrants:
+        seconds = entrant.trial.low
+        own_best = min(other.trial.low for other in entrants if other.library == entrant.library)
+        best = min(other.trial.low for other in entrants)
+        if seconds > max(_OUT_OF_THE_RACE * best, _TRIAL_SECONDS):
+            kept.append(Entrant(entrant.library, entrant.widened, entrant.trial, None))
+        elif seconds <= _TOO_CLOSE_TO_CALL * own_best:
+            kept.append(entrant)
+    return kept
+
+
+def _lenience(call: Call) -> float:
+    """The absolute error that a peer may make."""
+    allowed = 0.0
+    for output in call.outputs:
+        if output.dtype in _LENIENCE:
+            # A sample gives the scale, and spares a pass over a large output.
+            sample = output.reshape(-1)[:: output.size // 65536 | 1].astype(np.float32)
+            largest = float(np.max(np.abs(sample), where=np.isfinite(sample), initial=0))
+            allowed = max(allowed, _LENIENCE[output.dtype] * largest)
+    return allowed
+
+
+def _mismatch(call: Call, expectations: Sequence[Expectation], lenience: float) -> str | None:
+    mismatch = find_mismatch(call.outputs, expectations)
+    if mismatch is None:
+        return None
+    error = max_error(call.outputs, expectations)
+    return None if error is not None and error <= lenience else mismatch

@@ -1,0 +1,68 @@
+"""Timing our config and the peers in turns."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from kernwright.bench.peers.trial import Entrant
+from kernwright.bench.quiet import seconds_waited_for_cores, wait_until_quiet
+from kernwright.bench.results import PeerResult
+from kernwright.tuner.timing import ENOUGH_SAMPLES, Timing, measure_interleaved
+
+SECONDS_EACH = 0.15
+_OURS = -1
+# Two spinning threads on one core make a 40 µs call of OpenBLAS take 16 ms, so a race in which
+# threads waited for a core for more than this share of the time is run again.
+_CROWDED = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Race:
+    ours: Timing
+    peers: Mapping[str, PeerResult]
+    """Each library at its best."""
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class _Heat:
+    timings: Mapping[int, Timing]
+    crowding: float
+    quiet: bool
+
+
+def race(ours: Callable[[], object], entrants: Sequence[Entrant]) -> Race:
+    calls = {_OURS: ours} | {i: entrant.run for i, entrant in enumerate(entrants) if entrant.run}
+    heat = _run_heat(calls)
+    if heat.crowding > _CROWDED:
+        heat = min(heat, _run_heat(calls), key=lambda heat: heat.crowding)
+
+    peers: dict[str, PeerResult] = {}
+    for index, entrant in enumerate(entrants):
+        timing = heat.timings.get(index, entrant.trial)
+        if entrant.library not in peers or timing.median < peers[entrant.library].seconds:
+            peers[entrant.library] = PeerResult(
+                timing.median, timing.low, timing.high, timing.samples, entrant.widened
+            )
+    warnings = []
+    if heat.crowding > _CROWDED:
+        warnings.append("unsure times: threads had to wait for cores; is the machine busy?")
+    if not heat.quiet:
+        warnings.append("unsure times: another thread of this process kept running")
+    if heat.timings[_OURS].samples < ENOUGH_SAMPLES:
+        warnings.append("too slow for a 95% interval within the time cap; the range is given")
+    return Race(heat.timings[_OURS], dict(sorted(peers.items())), tuple(warnings))
+
+
+def _run_heat(calls: Mapping[int, Callable[[], object]]) -> _Heat:
+    quiet = True
+
+    def clear_the_cores(_: int) -> None:
+        nonlocal quiet
+        quiet = quiet and wait_until_quiet()  # A thread that never sleeps is waited for once.
+
+    start, waited = time.perf_counter(), seconds_waited_for_cores()
+    timings = measure_interleaved(calls, seconds=SECONDS_EACH, before_turn=clear_the_cores)
+    crowding = (seconds_waited_for_cores() - waited) / (time.perf_counter() - start)
+    clear_the_cores(_OURS)
+    return _Heat(timings, crowding, quiet)

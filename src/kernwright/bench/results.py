@@ -1,0 +1,134 @@
+"""What a run finds. These records are the JSON output, field for field."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from kernwright.tuner.space import Config
+
+FORMAT_VERSION = 1
+
+Status: TypeAlias = Literal["ok", "wrong", "error", "skipped"]
+STATUSES: tuple[Status, ...] = ("ok", "wrong", "error", "skipped")
+
+
+@dataclass(frozen=True, slots=True)
+class Metrics:
+    gflops: float | None = None
+    bandwidth: float | None = None
+    """In GB/s."""
+
+
+@dataclass(frozen=True, slots=True)
+class PeerResult:
+    seconds: float
+    seconds_low: float
+    seconds_high: float
+    samples: int
+    widened: bool = False
+    """Whether it was fastest when converting 16-bit floats to float32 and back."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    """A config that was wrong, or could not run."""
+
+    config: Config
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """What one call computes."""
+
+    dtype: str
+    """That of the first input."""
+    shapes: tuple[tuple[int, ...], ...]
+    """Those of the inputs."""
+    output_shapes: tuple[tuple[int, ...], ...]
+    attributes: Mapping[str, Any]
+    flops: float | None
+    bytes: float | None
+    summed_length: int | None = None
+    """For a sum of products: how many terms each sum has."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CaseResult:
+    name: str
+    op: str
+    file: str
+    preset: str | None = None
+    primary: bool = False
+    provenance: Any = None
+    status: Status
+    message: str | None = None
+    warnings: tuple[str, ...] = ()
+    work: Work | None = None
+    max_error: float | None = None
+    config: Config | None = None
+    config_source: str | None = None
+    configs_evaluated: int | None = None
+    rejected: tuple[Rejection, ...] = ()
+    unused_tunables: tuple[str, ...] = ()
+    seconds: float | None = None
+    seconds_low: float | None = None
+    seconds_high: float | None = None
+    samples: int | None = None
+    metrics: Metrics = Metrics()
+    headline_metric: Literal["gflops", "bandwidth"] | None = None
+    limit_fraction: float | None = None
+    limited_by: Literal["compute", "bandwidth"] | None = None
+    peers: Mapping[str, PeerResult] = field(default_factory=dict)
+    peers_left_out: Mapping[str, str] = field(default_factory=dict)
+    peer_arithmetic: str | None = None
+    """The processor feature, such as AMX, with which a peer can skip widening this dtype."""
+    fastest_peer: str | None = None
+    speedup: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """The cases of one op and dtype that have a speedup."""
+
+    op: str
+    dtype: str
+    peer_arithmetic: str | None
+    cases: int
+    speedup_geomean: float
+
+
+@dataclass(frozen=True, slots=True)
+class WorstCase:
+    name: str
+    speedup: float
+    limit_fraction: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    counts: Mapping[Status, int]
+    speedup_geomean: float | None
+    speedup_geomean_without_peer_arithmetic: float | None
+    groups: tuple[Group, ...]
+    worst: WorstCase | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunResult:
+    version: int = FORMAT_VERSION
+    command: Literal["bench", "test"]
+    kernwright_version: str
+    device: str
+    device_description: str
+    threads: int
+    libraries: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    interrupted: bool = False
+    cases: tuple[CaseResult, ...]
+    summary: Summary
+
+
+def unused_tunables_warning(names: tuple[str, ...], device: str) -> str:
+    return f"tunables that do not apply on {device}: {', '.join(names)}"

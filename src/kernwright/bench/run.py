@@ -1,0 +1,65 @@
+"""A whole run of `bench` or `test`."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from kernwright import __version__
+from kernwright.bench.case_runner import Bench, run_case
+from kernwright.bench.limits import MachineLimits
+from kernwright.bench.peers.roster import Roster
+from kernwright.bench.results import CaseResult, RunResult
+from kernwright.bench.summary import summarize_cases, with_cliff_warnings
+from kernwright.manifests.records import BrokenCase, Case
+from kernwright.runtime.devices import Device
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    command: Literal["bench", "test"]
+    tune_seconds: float = 0.0
+    peers: bool = False
+
+    def is_timed(self, device: Device) -> bool:
+        return self.command == "bench" and device.timed
+
+
+def run_cases(
+    cases: Sequence[Case | BrokenCase],
+    device: Device,
+    settings: Settings,
+    *,
+    notes: Sequence[str] = (),
+    on_step: Callable[[int, str], None] = lambda index, step: None,
+    on_result: Callable[[CaseResult], None] = lambda result: None,
+) -> RunResult:
+    """Run the cases in order. After Ctrl-C the result holds those that had finished."""
+    roster = Roster(device.threads)
+    bench = Bench(device)
+    if settings.is_timed(device):
+        peers = roster if settings.peers else None
+        bench = Bench(device, settings.tune_seconds, MachineLimits(device), peers)
+    results = []
+    interrupted = False
+    try:
+        for index, case in enumerate(cases):
+            results.append(run_case(case, bench, functools.partial(on_step, index)))
+            on_result(results[-1])
+    except KeyboardInterrupt:
+        interrupted = True
+    finally:
+        roster.close()
+    return RunResult(
+        command=settings.command,
+        kernwright_version=__version__,
+        device=device.name,
+        device_description=device.description,
+        threads=device.threads,
+        libraries={name: library.description for name, library in sorted(roster.loaded.items())},
+        notes=tuple(notes),
+        warnings=tuple(roster.warnings()),
+        interrupted=interrupted,
+        cases=tuple(with_cliff_warnings(results)),
+        summary=summarize_cases(results),
+    )

@@ -1,0 +1,76 @@
+"""Checking a config twice: on the case's own data, and on integers where the result is exact."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernwright import dtypes
+from kernwright.bench.exact import ExactProblem, check_exactly, exact_problem
+from kernwright.dtypes import HostArray
+from kernwright.errors import DeviceError
+from kernwright.hardware.host import available_memory
+from kernwright.manifests.binding import BoundCase
+from kernwright.manifests.generators import fill
+from kernwright.manifests.records import Tensor
+from kernwright.ops.call import Call
+from kernwright.ops.checking import Expectation, check_config, default_bound, expect, expect_outputs
+from kernwright.tuner.space import Config
+
+
+@dataclass(frozen=True, slots=True)
+class Verifier:
+    """Each check poisons the outputs, launches a config, and says what is wrong or gives None."""
+
+    call: Call
+    expectations: Sequence[Expectation]
+    exact: ExactProblem | None
+
+    def check_on_data(self, config: Config) -> str | None:
+        return check_config(self.call, config, self.expectations)
+
+    def check_on_integers(self, config: Config) -> str | None:
+        return check_exactly(self.exact, config) if self.exact else None
+
+    def check(self, config: Config) -> str | None:
+        """Both checks. The outputs end up holding the result for the case's data."""
+        on_integers = self.check_on_integers(config)
+        return self.check_on_data(config) or on_integers
+
+
+def check_room_to_verify(bound: BoundCase) -> None:
+    """Refuse a case whose tensors fit in memory, but not beside what verifying them takes."""
+    inputs = sum(tensor.nbytes for tensor in bound.inputs if tensor is not None)
+    # Beside each output stand its reference and bound in float64, and the ends of its range.
+    outputs = sum(3 * tensor.nbytes + 16 * tensor.size for tensor in bound.outputs)
+    needed, available = inputs * (2 if bound.op.summed_axes else 1) + outputs, available_memory()
+    if available is not None and needed > available:
+        raise DeviceError(
+            f"verifying it needs {needed / 2**30:,.1f} GiB of memory, "
+            f"and {available / 2**30:,.1f} GiB is available"
+        )
+
+
+def make_verifier(call: Call, declared: Sequence[Tensor]) -> Verifier:
+    """A manifest's own expected values and tolerances, where it has them, replace the op's."""
+    expectations = [
+        _as_declared(output, own)
+        for output, own in zip(declared, expect_outputs(call), strict=True)
+    ]
+    return Verifier(call, expectations, exact_problem(call))
+
+
+def _as_declared(output: Tensor, own: Expectation) -> Expectation:
+    has_tolerance = output.tolerance is not None or output.relative_tolerance is not None
+    if output.data is None and not has_tolerance:
+        return own
+    values = own.reference
+    if output.data is not None:
+        values = np.empty(output.shape, np.float64 if dtypes.is_float(own.dtype) else own.dtype)
+        fill(values, output.data)
+    bound: HostArray | float = output.tolerance or 0.0
+    if output.relative_tolerance:
+        bound = bound + output.relative_tolerance * np.abs(values)
+    elif not has_tolerance:
+        bound = default_bound(values, own.dtype)
+    return expect(values, bound, own.dtype)

@@ -1,0 +1,52 @@
+"""`kernwright bench`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from kernwright.cli import options
+
+
+def _seconds(value: float) -> float:
+    if not 0 <= value < float("inf"):
+        raise typer.BadParameter("give a number of seconds, 0 or more")
+    return value
+
+
+def bench(
+    manifests: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="MANIFEST", help="Files or folders (default: the built-in suite)."),
+    ] = None,
+    device: options.Device = None,
+    tune: Annotated[
+        float,
+        typer.Option(
+            metavar="SECONDS",
+            callback=_seconds,
+            help="The tuning budget of each case; 0 uses the stored or default config.",
+        ),
+    ] = 2.0,
+    no_peers: Annotated[
+        bool, typer.Option("--no-peers", help="Do not time NumPy, torch or ONNX Runtime.")
+    ] = False,
+    load: options.Load = None,
+    op: options.OpName = None,
+    case: options.Patterns = None,
+    preset: options.Presets = None,
+    primary: options.Primary = False,
+    json: options.Json = None,
+    table: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write a kernel table: .csv or .parquet.")
+    ] = None,
+) -> None:
+    """Verify, tune and time cases, beside the fastest library."""
+    # OpenBLAS's idle threads spin for 2**28 cycles, which every round would have to wait out.
+    # 2**23 still bridges the gap between its calls. It reads this when NumPy is imported.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "23")
+    from kernwright.bench.run import Settings
+    from kernwright.cli.manifest_command import Selection, run_manifests
+
+    selection = Selection(manifests or [], load or [], op, case or [], preset or [], primary)
+    run_manifests(selection, Settings("bench", tune, not no_peers), device, json, table)

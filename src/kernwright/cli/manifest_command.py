@@ -1,0 +1,136 @@
+"""What `bench` and `test` share: read and select cases, run them, show and write the results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import typer
+
+from kernwright.bench.results import CaseResult, RunResult
+from kernwright.bench.run import Settings, run_cases
+from kernwright.bench.table_rows import kernel_rows
+from kernwright.cli.exit_codes import CHECK_FAILED, INTERRUPTED
+from kernwright.cli.outputs import STDOUT, check_outputs, encode_json, stdout_kept_for, write_output
+from kernwright.errors import ArgumentError
+from kernwright.manifests.reading import read_manifests
+from kernwright.manifests.records import BrokenCase, Case, Manifest
+from kernwright.manifests.selection import select_cases
+from kernwright.manifests.suite import builtin_suite
+from kernwright.ops.loading import load_file
+from kernwright.report.case_table import CaseTable
+from kernwright.report.progress import ProgressLine
+from kernwright.report.run_summary import print_summary
+from kernwright.report.text import counted, make_console, show
+from kernwright.runtime.devices import Device, get_device
+from kernwright.tables.kernel_table import encode_table, table_suffix
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """The user's choice of cases, as typed."""
+
+    manifests: Sequence[str]
+    load: Sequence[str]
+    op: str | None
+    patterns: Sequence[str]
+    presets: Sequence[str]
+    primary: bool
+
+
+def run_manifests(
+    selection: Selection,
+    settings: Settings,
+    device_name: str | None,
+    json_path: str | None,
+    table_path: str | None = None,
+) -> None:
+    suffix = "" if table_path is None else table_suffix(Path(table_path))
+    check_outputs([json_path, table_path], [*selection.manifests, *selection.load])
+    device = get_device(device_name)
+    with stdout_kept_for(json_path):
+        cases, notes = _read(selection)
+        if settings.command == "bench" and not device.timed:
+            notes.append(f"the {device.name} device gives no useful times: cases are only verified")
+        run = _run(cases, notes, device, settings, for_people=json_path != STDOUT)
+    try:
+        if json_path != STDOUT:
+            print_summary(make_console(), run)
+    finally:
+        if json_path is not None:
+            write_output(json_path, encode_json(run))
+        if table_path is not None:
+            write_output(table_path, encode_table(kernel_rows(run), suffix))
+    if run.interrupted:
+        raise typer.Exit(INTERRUPTED)
+    if run.summary.counts["wrong"] or run.summary.counts["error"]:
+        raise typer.Exit(CHECK_FAILED)
+
+
+def _read(selection: Selection) -> tuple[Sequence[Case | BrokenCase], list[str]]:
+    for path in selection.load:
+        load_file(path)
+    manifests = (
+        read_manifests(selection.manifests, op=selection.op)
+        if selection.manifests
+        else builtin_suite()
+    )
+    cases = select_cases(
+        manifests,
+        op=selection.op,
+        patterns=selection.patterns,
+        presets=selection.presets,
+        primary=selection.primary,
+    )
+    if not cases:
+        raise ArgumentError(_nothing_selected(selection, manifests))
+    return cases, [note for manifest in manifests for note in manifest.notes]
+
+
+def _nothing_selected(selection: Selection, manifests: Sequence[Manifest]) -> str:
+    cases = [case for manifest in manifests for case in manifest.cases]
+    filters = [
+        *([f"--op {selection.op}"] if selection.op else []),
+        *(f"--case {pattern!r}" for pattern in selection.patterns),
+        *(f"--preset {preset}" for preset in selection.presets),
+        *(["--primary"] if selection.primary else []),
+    ]
+    ops = sorted({case.op for case in cases})
+    presets = sorted({case.preset for case in cases if case.preset})
+    return (
+        f"{' '.join(filters)} selects none of the {counted(len(cases), 'case')}\n"
+        f"ops: {', '.join(ops)}; presets: {', '.join(presets) or 'none'}; "
+        f"names such as {cases[0].name!r}"
+    )
+
+
+def _run(
+    cases: Sequence[Case | BrokenCase],
+    notes: Sequence[str],
+    device: Device,
+    settings: Settings,
+    *,
+    for_people: bool,
+) -> RunResult:
+    console, progress = make_console(), ProgressLine()
+    names = [case.name for case in cases]
+    table = CaseTable(console, names, timed=settings.is_timed(device), peers=settings.peers)
+
+    def on_step(index: int, step: str) -> None:
+        progress.show(f"[{index + 1}/{len(cases)}] {step}: {names[index]}")
+
+    def on_result(result: CaseResult) -> None:
+        progress.clear()
+        if for_people:
+            table.print_case(result)
+
+    for note in notes:
+        show(make_console(stderr=not for_people), f"note: {note}", "dim", hang=2)
+    if for_people:
+        threads = counted(device.threads, "thread")
+        show(console, f"{device.name}: {device.description}, {threads}", hang=2)
+        console.print()
+        table.print_heading()
+    try:
+        return run_cases(cases, device, settings, notes=notes, on_step=on_step, on_result=on_result)
+    finally:
+        progress.clear()

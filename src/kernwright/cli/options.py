@@ -1,0 +1,37 @@
+"""The options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+Device = Annotated[
+    str | None,
+    typer.Option(
+        "--device", metavar="D", help="Where to run (default: cpu); see `kernwright devices`."
+    ),
+]
+Load = Annotated[
+    list[str] | None,
+    typer.Option("--load", metavar="FILE.py", help="Run this file first, to register its ops."),
+]
+OpName = Annotated[
+    str | None,
+    typer.Option(
+        "--op", metavar="NAME", help="Only this op's cases; also the op of a file that names none."
+    ),
+]
+Patterns = Annotated[
+    list[str] | None,
+    typer.Option("--case", metavar="GLOB", help="Only the cases whose name matches."),
+]
+Presets = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--preset", metavar="P", help="Only this preset: smoke, model, stress, edge, all."
+    ),
+]
+Primary = Annotated[bool, typer.Option("--primary", help="Only the cases marked primary.")]
+Json = Annotated[
+    str | None,
+    typer.Option("--json", metavar="FILE", help="Write the results as JSON; - is stdout."),
+]

@@ -1,0 +1,28 @@
+"""`kernwright test`."""
+
+from typing import Annotated
+
+import typer
+
+from kernwright.cli import options
+
+
+def test(
+    manifests: Annotated[
+        list[str],
+        typer.Argument(metavar="MANIFEST", help="bench.json or test.json files, or folders."),
+    ],
+    device: options.Device = None,
+    load: options.Load = None,
+    op: options.OpName = None,
+    case: options.Patterns = None,
+    preset: options.Presets = None,
+    primary: options.Primary = False,
+    json: options.Json = None,
+) -> None:
+    """Check that cases give the right results, with no timing."""
+    from kernwright.bench.run import Settings
+    from kernwright.cli.manifest_command import Selection, run_manifests
+
+    selection = Selection(manifests, load or [], op, case or [], preset or [], primary)
+    run_manifests(selection, Settings("test"), device, json)

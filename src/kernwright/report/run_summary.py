@@ -1,0 +1,63 @@
+"""What follows the table of cases: warnings, the peers, and the means."""
+
+from rich.console import Console
+
+from kernwright.bench.results import RunResult, Summary, unused_tunables_warning
+from kernwright.report.case_table import speedup_text
+from kernwright.report.text import counted, show
+
+
+def print_summary(console: Console, run: RunResult) -> None:
+    _print_section(console, "Warnings", _warnings(run), "yellow")
+    _print_section(console, "Peers", [f"{name} {about}" for name, about in run.libraries.items()])
+    _print_section(console, "Speedup over the fastest peer", _speedups(run.summary))
+    counts = [f"{count} {status}" for status, count in run.summary.counts.items() if count]
+    total = counted(len(run.cases), "case") + (f": {', '.join(counts)}" if counts else "")
+    failed = run.summary.counts["wrong"] or run.summary.counts["error"]
+    console.print()
+    show(
+        console, f"Interrupted after {total}" if run.interrupted else total, "red" if failed else ""
+    )
+
+
+def _print_section(console: Console, title: str, lines: list[str], style: str = "") -> None:
+    if lines:
+        console.print()
+        show(console, title, "bold")
+    for line in lines:
+        show(console, line, style, indent=2, hang=2)
+
+
+def _warnings(run: RunResult) -> list[str]:
+    lines = list(run.warnings)
+    unused: dict[str, dict[str, None]] = {}
+    for case in run.cases:
+        # Every case of a manifest would repeat this one.
+        repeated = unused_tunables_warning(case.unused_tunables, run.device)
+        unused.setdefault(case.file, {}).update(dict.fromkeys(case.unused_tunables))
+        lines += [f"{case.name}: {warning}" for warning in case.warnings if warning != repeated]
+    return lines + [
+        f"{file}: {unused_tunables_warning(tuple(names), run.device)}"
+        for file, names in unused.items()
+        if names
+    ]
+
+
+def _speedups(summary: Summary) -> list[str]:
+    if summary.speedup_geomean is None or summary.worst is None:
+        return []
+    rows = [
+        (
+            group.speedup_geomean,
+            f"{group.op} {group.dtype}, {counted(group.cases, 'case')}"
+            + (f" (* peers can use {group.peer_arithmetic})" if group.peer_arithmetic else ""),
+        )
+        for group in sorted(summary.groups, key=lambda group: bool(group.peer_arithmetic))
+    ]
+    even = summary.speedup_geomean_without_peer_arithmetic
+    if even is not None and any(group.peer_arithmetic for group in summary.groups):
+        rows.append((even, "geometric mean of the cases without *"))
+    compared = counted(sum(group.cases for group in summary.groups), "case")
+    rows.append((summary.speedup_geomean, f"geometric mean of {compared}"))
+    rows.append((summary.worst.speedup, f"worst: {summary.worst.name}"))
+    return [f"{speedup_text(speedup)}  {label}" for speedup, label in rows]

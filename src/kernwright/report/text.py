@@ -1,0 +1,75 @@
+"""Consoles, and text and numbers as a terminal should show them."""
+
+import math
+import textwrap
+import unicodedata
+
+from rich.console import Console
+from rich.text import Text
+
+_ASCII = str.maketrans({"×": "x", "µ": "u", "±": "~", "─": "-"})  # noqa: RUF001
+# Controls, direction overrides, lone surrogates and line separators.
+_UNPRINTABLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
+TIMES = "×"  # noqa: RUF001
+
+
+def make_console(*, stderr: bool = False) -> Console:
+    """A console that reads no markup in what it prints. It honours NO_COLOR and COLUMNS."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def printable(text: str, *, keep_lines: bool = False) -> str:
+    """The text with all that a terminal would act on, such as escape codes, spelt out."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(character)[1:-1]
+        if unicodedata.category(character) in _UNPRINTABLE
+        and not (keep_lines and character == "\n")
+        else character
+        for character in text
+    )
+
+
+def fit_encoding(console: Console, text: str) -> str:
+    """The text in characters that the console can write."""
+    if console.options.ascii_only:
+        text = text.translate(_ASCII)
+    return text.encode(console.encoding, "backslashreplace").decode(console.encoding)
+
+
+def show(console: Console, text: str, style: str = "", *, indent: int = 0, hang: int = 0) -> None:
+    """Print a message, wrapped between words. Lines after the first start `hang` further in."""
+    margin = " " * indent
+    for paragraph in fit_encoding(console, printable(text, keep_lines=True)).split("\n"):
+        # Names stay whole, so that they can be copied; so does a source line above its carets.
+        width = len(margin + paragraph) if paragraph.startswith(" ") else console.width
+        lines = textwrap.wrap(
+            paragraph,
+            width,
+            initial_indent=margin,
+            subsequent_indent=" " * (indent + hang),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        console.print(Text("\n".join(lines), style), soft_wrap=True)
+        margin = " " * (indent + hang)
+
+
+def significant(value: float) -> str:
+    """Three significant digits, with no exponent."""
+    if value == 0:
+        return "0"
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:.{min(4, max(0, 2 - math.floor(math.log10(abs(rounded)))))}f}"
+
+
+def duration(seconds: float) -> str:
+    for scale, unit in ((1e9, "ns"), (1e6, "µs"), (1e3, "ms")):
+        if seconds * scale < 999.5:
+            return f"{significant(seconds * scale)} {unit}"
+    return f"{significant(seconds)} s"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""The kernel table: one row per measured kernel."""

@@ -1,0 +1,56 @@
+from types import SimpleNamespace
+
+import pytest
+from kernwright.runtime.devices import get_device
+
+from kernwright.bench import limits
+from kernwright.bench.limits import Bandwidth, Limit, MachineLimits
+
+
+@pytest.fixture
+def probed_rows(monkeypatch):
+    """Stands in for a machine that reads 10 GB/s and copies 5."""
+    probed = []
+
+    def measure(rows, device):
+        probed.append(rows)
+        return Bandwidth(read=10e9, copy=5e9)
+
+    monkeypatch.setattr(limits, "_measure_bandwidth", measure)
+    return probed
+
+
+def machine(*peaks):
+    rates = iter(peaks)
+    return MachineLimits(SimpleNamespace(name="cpu", peak_flops=lambda: next(rates, None)))
+
+
+def test_the_slower_of_compute_and_bandwidth_is_the_limit(probed_rows):
+    measured = machine(50e9, 100e9, 70e9)
+    assert measured.limit(200e9, 1e9, 0) == Limit(2.0, "compute")
+    assert measured.limit(1e9, 10e9, 0) == Limit(1.0, "bandwidth")
+    assert measured.limit(None, None, 0) is None
+    assert machine().limit(1e9, None, 0) is None
+
+
+def test_writes_go_at_the_rate_of_a_copy(probed_rows):
+    assert machine().limit(None, 10e9, written=5e9).seconds == pytest.approx(2.0)
+    assert machine().limit(None, 10e9, written=1e9).seconds == pytest.approx(2 / 5 + 8 / 10)
+
+
+def test_sizes_are_probed_once_and_never_beyond_the_working_set(probed_rows):
+    measured = machine()
+    sizes = [1 << 20, 5 << 20, 1 << 40]
+    for size in [*sizes, (1 << 20) + 100, 1 << 41]:
+        measured.bandwidth(size)
+    probed = [rows * 4096 for rows in probed_rows]
+    assert len(probed) == len(sizes)
+    assert probed[0] == sizes[0]
+    assert 0.8 * sizes[1] < probed[1] <= sizes[1]
+    assert probed[2] < sizes[2] / 50
+
+
+@pytest.mark.parametrize("working_set", [1, 1 << 20])
+def test_the_probes_run_on_this_machine(working_set):
+    bandwidth = MachineLimits(get_device("cpu")).bandwidth(working_set)
+    assert bandwidth.read > 0 and bandwidth.copy > 0

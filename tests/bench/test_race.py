@@ -1,0 +1,43 @@
+import itertools
+
+import pytest
+
+from kernwright.bench import race as racing
+from kernwright.bench.peers.trial import Entrant
+from kernwright.tuner.timing import Timing
+
+
+def test_contenders_take_turns_and_the_cores_are_cleared_before_each(monkeypatch):
+    events = []
+    monkeypatch.setattr(racing, "SECONDS_EACH", 0.1)
+    monkeypatch.setattr(racing, "wait_until_quiet", lambda: events.append("quiet") or True)
+    hopeless = Timing(9.0, 9.0, 9.0, 1)
+    result = racing.race(
+        lambda: events.append("ours"),
+        [
+            Entrant("torch", False, hopeless, None),
+            Entrant("torch", True, hopeless, lambda: events.append("torch")),
+            Entrant("numpy", False, hopeless, None),
+        ],
+    )
+    turns = [event for event, _ in itertools.groupby(events)]
+    assert set(turns[::2]) == {"quiet"}
+    assert turns.count("ours") > 1 and turns.count("torch") > 1
+    assert result.peers["torch"].widened and result.peers["torch"].samples > 1
+    assert result.peers["numpy"].seconds == 9.0
+
+
+def test_a_thread_that_never_sleeps_is_reported(monkeypatch):
+    monkeypatch.setattr(racing, "SECONDS_EACH", 0.01)
+    monkeypatch.setattr(racing, "wait_until_quiet", lambda: False)
+    assert any("kept running" in warning for warning in racing.race(lambda: None, []).warnings)
+
+
+@pytest.mark.parametrize(("waited", "warned"), [((0, 99, 99, 99), False), ((0, 99, 99, 198), True)])
+def test_a_crowded_race_is_run_again_and_then_reported(monkeypatch, waited, warned):
+    readings = list(waited)
+    monkeypatch.setattr(racing, "SECONDS_EACH", 0.01)
+    monkeypatch.setattr(racing, "seconds_waited_for_cores", lambda: readings.pop(0))
+    warnings = racing.race(lambda: None, []).warnings
+    assert not readings
+    assert any("wait for cores" in warning for warning in warnings) == warned
