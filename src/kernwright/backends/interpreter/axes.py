@@ -23,6 +23,11 @@ class Axis:
     length: int
     origin: Origin
 
+    @property
+    def broadcasts(self) -> bool:
+        """A tile axis never does: it has length 1 only by the luck of the last tile."""
+        return self.length == 1 and not isinstance(self.origin, Loop)
+
     def __str__(self) -> str:
         if not isinstance(self.origin, Loop):
             return str(self.length)
@@ -61,9 +66,9 @@ def identify(a: Axis, b: Axis) -> Axis | None:
     """The axis that both are, without broadcasting; None if they differ."""
     if a.length != b.length:
         return None
-    if b.origin == "run-time" or a.origin == b.origin:
+    if b.origin == "run-time" or b.broadcasts or a.origin == b.origin:
         return a
-    return b if a.origin == "run-time" else None
+    return b if a.origin == "run-time" or a.broadcasts else None
 
 
 def broadcast(operands: Sequence[Axes]) -> Axes:
@@ -76,7 +81,7 @@ def broadcast(operands: Sequence[Axes]) -> Axes:
         rank = max(len(result), len(axes))
         merged = []
         for a, b in zip(_padded(result, rank), _padded(axes, rank), strict=True):
-            axis = b if a == UNIT else a if b == UNIT else identify(a, b)
+            axis = b if a.broadcasts else a if b.broadcasts else identify(a, b)
             if axis is None:
                 raise mismatch(f"cannot combine {describe(result)} with {describe(axes)}", a, b)
             merged.append(axis)
@@ -87,7 +92,7 @@ def broadcast(operands: Sequence[Axes]) -> Axes:
 def check_broadcasts_to(axes: Axes, target: Axes, what: str) -> None:
     rank = max(len(axes), len(target))
     for a, b in zip(_padded(axes, rank), _padded(target, rank), strict=True):
-        if a != UNIT and identify(a, b) is None:
+        if not a.broadcasts and identify(a, b) is None:
             problem = f"{what} is {describe(axes)} but the indexed elements are {describe(target)}"
             raise mismatch(problem, a, b)
 
@@ -95,10 +100,7 @@ def check_broadcasts_to(axes: Axes, target: Axes, what: str) -> None:
 def mismatch(problem: str, a: Axis, b: Axis) -> KernelError:
     origins = (a.origin, b.origin)
     if a.origin == b.origin or "run-time" in origins or origins == ("static", "static"):
-        remedy = (
-            f"Lengths {a.length} and {b.length} differ. Only an axis whose length is the "
-            "constant 1, such as one added with None, broadcasts."
-        )
+        remedy = f"Lengths {a.length} and {b.length} differ. Check the shapes of the arguments."
     elif "static" in origins:
         remedy = (
             "A tile index is an axis of its own, whose last tile may be short. Use the index "

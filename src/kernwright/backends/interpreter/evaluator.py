@@ -10,20 +10,29 @@ import numpy as np
 
 from kernwright import dtypes
 from kernwright.backends.interpreter import arithmetic
-from kernwright.backends.interpreter.axes import Axis, Length, broadcast, describe, lengths
+from kernwright.backends.interpreter.axes import (
+    Axis,
+    Length,
+    broadcast,
+    check_broadcasts_to,
+    describe,
+)
 from kernwright.backends.interpreter.conversion import convert, dtype_of, promote
+from kernwright.backends.interpreter.indexing import spread
 from kernwright.backends.interpreter.kernel_builtins import extremum, kernel_builtins
 from kernwright.backends.interpreter.loops import Grid, Tiling
 from kernwright.backends.interpreter.races import RaceDetector
 from kernwright.backends.interpreter.rearranging import axes_of_shape
 from kernwright.backends.interpreter.scalar import is_constant, weak_value
 from kernwright.backends.interpreter.tensor import LaunchState, Tensor
-from kernwright.backends.interpreter.tile import Tile, as_tile, element_type, operand, scalar_data
+from kernwright.backends.interpreter.tile import Tile, as_tile, element_type, operand
 from kernwright.errors import KernelError
 
 
-def _elementwise(name: str) -> Callable[["Evaluator", object], Tile]:
-    def evaluate(_: "Evaluator", x: object) -> Tile:
+def _elementwise(name: str) -> Callable[["Evaluator", object], object]:
+    def evaluate(_: "Evaluator", x: object) -> object:
+        if name in ("floor", "round") and isinstance(weak_value(x), int):
+            return x
         data, axes = operand(x)
         return Tile(arithmetic.unary(name, data), axes)
 
@@ -101,13 +110,12 @@ class Evaluator:
         return self.full(shape, 0, dtype)
 
     def full(self, shape: Any, value: Any, dtype: Any) -> Tile:
-        axes, fill = axes_of_shape(shape), scalar_data(value)
+        axes, (fill, fill_axes) = axes_of_shape(shape), operand(value)
         if any(axis.length < 0 for axis in axes):
-            raise KernelError(
-                f"the shape {describe(axes)} has a negative size", "Clamp it with max(size, 0)."
-            )
+            raise KernelError(f"a shape cannot be {describe(axes)}", "Sizes are zero or more.")
+        check_broadcasts_to(fill_axes, axes, "the value")
         element = convert(fill, dtype_of(fill) if dtype is None else element_type(dtype))
-        return Tile(np.broadcast_to(element, lengths(axes)), axes)
+        return Tile(spread(element, axes), axes)
 
     def arange(self, start: Any, stop: Any, step: Any) -> Tile:
         bounds = (0, start, step) if stop is None else (start, stop, step)

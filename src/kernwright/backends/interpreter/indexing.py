@@ -96,8 +96,7 @@ def _parse(entries: list[Any], shape: tuple[int, ...]) -> tuple[list[Any], Axes,
         elif isinstance(entry, slice):
             positions = range(shape[len(parts)])[entry]
             parts.append(_Run(positions, len(axes)))
-            single = len(positions) == 1 and _is_constant_single(entry)
-            axes.append(UNIT if single else Axis(len(positions), "run-time"))
+            axes.append(Axis(len(positions), "run-time"))
         elif entry is not Ellipsis:
             parts.append(_integer_entry(entry, shape[len(parts)]))
             advanced.append(position)
@@ -107,12 +106,6 @@ def _parse(entries: list[Any], shape: tuple[int, ...]) -> tuple[list[Any], Axes,
     # NumPy leaves the gathered axes in place if their indices are neighbours, else puts them first.
     neighbours = advanced[-1] - advanced[0] == len(advanced) - 1
     return parts, tuple(axes), gather_place if neighbours else 0
-
-
-def _is_constant_single(entry: slice) -> bool:
-    """Whether the slice holds at most one element however long the tensor is, as `0:1` does."""
-    constant = all(bound is None or is_constant(bound) for bound in (entry.start, entry.stop))
-    return constant and len(range(2**62)[entry]) == 1
 
 
 def _integer_entry(entry: Any, size: int) -> Tile | int:

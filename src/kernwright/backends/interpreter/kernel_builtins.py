@@ -2,7 +2,8 @@
 
 import builtins
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from kernwright import dtypes
@@ -11,6 +12,9 @@ from kernwright.backends.interpreter.scalar import Scalar
 from kernwright.backends.interpreter.source import KERNEL_MARK
 from kernwright.backends.interpreter.tensor import Tensor
 from kernwright.backends.interpreter.tile import Tile, scalar_data
+
+# The language unrolls a constant range up to this length, which makes its variable a constant.
+_LONGEST_CONSTANT_RANGE = 8
 
 
 def kernel_builtins() -> dict[str, Any]:
@@ -44,19 +48,41 @@ def _is_run_time(value: object) -> bool:
     return isinstance(value, Scalar | Tile)
 
 
-def _range(*bounds: Any) -> Iterable[Any]:
+@dataclass(frozen=True, slots=True)
+class _RunTimeRange:
+    integers: range
+
+    def __len__(self) -> int:
+        return len(self.integers)
+
+    def __getitem__(self, position: int) -> Scalar:
+        return Scalar(self.integers[position])
+
+
+def _range(*bounds: Any) -> range | _RunTimeRange:
     integers = range(*bounds)
-    return map(Scalar, integers) if any(map(_is_run_time, bounds)) else integers
+    if any(map(_is_run_time, bounds)) or integers[_LONGEST_CONSTANT_RANGE:]:
+        return _RunTimeRange(integers)
+    return integers
 
 
-def _conversion(python_type: type, dtype: dtypes.DType) -> Callable[[Any], Any]:
-    @functools.wraps(python_type, updated=())
-    def converted(value: Any) -> Any:
-        if _is_run_time(value):
-            return Scalar(convert(scalar_data(value), dtype).item())
-        return python_type(value)
+class _StandIn(type):
+    """The type of a kernel's `int`, `float` and `bool`, which still serve in `isinstance`."""
 
-    return converted
+    __wrapped__: type
+    dtype: dtypes.DType
+
+    def __call__(cls, *arguments: Any) -> Any:
+        if len(arguments) == 1 and _is_run_time(arguments[0]):
+            return Scalar(convert(scalar_data(arguments[0]), cls.dtype).item())
+        return cls.__wrapped__(*arguments)
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, cls.__wrapped__)
+
+
+def _conversion(python_type: type, dtype: dtypes.DType) -> type:
+    return _StandIn(python_type.__name__, (), {"__wrapped__": python_type, "dtype": dtype})
 
 
 def _extreme(builtin: Callable[..., Any], name: str) -> Callable[..., Any]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernwright.backends.interpreter.axes import Axis, Loop
-from kernwright.backends.interpreter.scalar import Scalar, is_constant
+from kernwright.backends.interpreter.scalar import Scalar
 from kernwright.backends.interpreter.tile import Tile
 from kernwright.errors import KernelError
 
@@ -47,11 +47,8 @@ class Tiling:
     """The tiles of `range(start, stop)`, or with no block its integers."""
 
     def __init__(self, start: Any, stop: Any, block: Any) -> None:
-        if block is not None and not (is_constant(block) and operator.index(block) > 0):
-            raise KernelError(
-                f"a block must be a positive compile-time integer, not {block}",
-                "Write a literal, or pass it as a kw.Const[int].",
-            )
+        if block is not None and operator.index(block) <= 0:
+            raise KernelError(f"a block cannot be {block}", "Use a positive size.")
         self._firsts = range(start, stop, block or 1)
         self._loop = None if block is None else Loop()
 

@@ -5,7 +5,7 @@ import operator
 from typing import Any
 
 from kernwright.backends.interpreter.axes import UNIT, Axes, Axis, Loop, describe, lengths
-from kernwright.backends.interpreter.scalar import is_constant
+from kernwright.backends.interpreter.scalar import is_constant, weak_value
 from kernwright.dtypes import HostArray
 from kernwright.errors import KernelError
 
@@ -21,7 +21,8 @@ def _axis_of(entry: Any) -> Axis:
     axis = getattr(entry, "axis", None)
     if isinstance(axis, Axis):
         return axis
-    return Axis(operator.index(entry), "static" if is_constant(entry) else "run-time")
+    length = operator.index(entry)
+    return Axis(length, "static") if is_constant(entry) else Axis(max(length, 0), "run-time")
 
 
 def expand_index(index: object, rank: int) -> list[Any]:
@@ -48,10 +49,9 @@ def select(data: HostArray, axes: Axes, index: object) -> tuple[HostArray, Axes]
     for entry in entries:
         axis = UNIT if entry is None else next(remaining)
         is_slice = isinstance(entry, slice)
-        parts = (entry.start, entry.stop, entry.step) if is_slice else (entry,)
-        if all(part is None for part in parts):
+        if entry is None or (is_slice and entry == EVERYTHING):
             result.append(axis)
-        elif isinstance(axis.origin, Loop) or not all(p is None or is_constant(p) for p in parts):
+        elif isinstance(axis.origin, Loop) or not (is_slice or weak_value(entry) is not None):
             raise KernelError(
                 "a tile takes only `:`, None and `...`, or constants on its static axes",
                 "Index the tensor instead, or pick elements with kw.where and kw.sum.",
@@ -66,7 +66,9 @@ def reshaped(axes: Axes, shape: Any) -> Axes:
     result = axes_of_shape(shape)
     known = math.prod(axis.length for axis in result if axis.length != -1)
     if known and lengths(result).count(-1) == 1:
-        result = tuple(Axis(size // known, "static") if a.length == -1 else a for a in result)
+        unnamed = (axis for axis, _ in _tile_axes(axes) if axis not in result)
+        missing = next(unnamed, Axis(size // known, "static"))
+        result = tuple(missing if axis.length == -1 else axis for axis in result)
     if math.prod(lengths(result)) != size or _tile_axes(result) != _tile_axes(axes):
         raise KernelError(
             f"cannot reshape {describe(axes)} to {describe(result)}",

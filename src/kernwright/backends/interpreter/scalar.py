@@ -52,9 +52,7 @@ class Scalar(Operators):
         a, b = weak_value(left), weak_value(right)
         if a is None or b is None:
             return NotImplemented
-        # As in Python, `n ** -1` is a float. A run-time exponent cannot decide the type.
-        reciprocal = name == "**" and isinstance(right, int) and right < 0
-        if isinstance(a, float) or isinstance(b, float) or reciprocal:
+        if isinstance(a, float) or isinstance(b, float):
             dtype = dtypes.float32
         elif name in _PYTHON_OPERATIONS:
             return Scalar(_PYTHON_OPERATIONS[name](a, b))

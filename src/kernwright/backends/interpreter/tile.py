@@ -124,6 +124,8 @@ def element_type(dtype: Any) -> DType:
 def operand(value: object) -> tuple[Operand, Axes]:
     if isinstance(value, Tile):
         return value.data, value.axes
+    if isinstance(value, np.generic) and value.dtype in dtypes.NAMES:
+        return np.asarray(value), ()
     number = weak_value(value)
     if number is None:
         raise KernelError(
