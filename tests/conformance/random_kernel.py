@@ -31,7 +31,8 @@ class RandomKernel:
             max(self.blocks[axis], self.sizes[axis] // 5) for axis in "mn"
         )
         self.arguments = {axis.upper(): self.sizes[axis] for axis in "mnk"}
-        self.tolerances = {}
+        self.tolerances = {"state": 0}
+        self.arguments["state"] = np.ones((self.sizes["m"], self.sizes["n"]), np.int8)
         self.lines = []
         self.depth = 2
         self.axes = "mncs"
@@ -65,8 +66,16 @@ class RandomKernel:
     def grow(self, count):
         """Add `count` values to those in scope."""
         makers = [self.load, self.position, self.gather, self.unary, self.rearrange, self.reduce]
-        makers += [self.binary, self.where, self.dot, self.loop, self.branch]
-        weights = [3, 1, 2, 5, 3, 4, 12, 3, 3, *[2 if self.depth < 4 else 0] * 2]
+        makers += [
+            self.smooth,
+            self.binary,
+            self.where,
+            self.dot,
+            self.exchange,
+            self.loop,
+            self.branch,
+        ]
+        weights = [2, 1, 2, 4, 3, 4, 5, 12, 3, 3, 2, *[2 if self.depth < 4 else 0] * 2]
         goal = len(self.values) + count
         while len(self.values) < goal:
             maker = self.random.choices(makers, weights)[0] if len(self.values) > 1 else self.load
@@ -136,7 +145,7 @@ class RandomKernel:
         return self.loaded(masked if style == 1 else f"{table}[{i} % {TABLE}]", dtype, index.axes)
 
     def unary(self):
-        a, style = self.pick(), self.random.randrange(5)
+        a, style = self.pick(), self.random.randrange(4)
         if style == 0:
             return rules.cast(a, self.dtype())
         if style == 1:
@@ -147,6 +156,10 @@ class RandomKernel:
             return rules.computed(
                 text, rules.promoted(a.dtype), a.axes, a.bound, a.fraction, a.error
             )
+        return rules.cast(a, kw.float32)
+
+    def smooth(self):
+        a = self.pick(lambda value: value.is_float)
         return rules.smooth(self.random.choice(list(rules.SMOOTH)), a)
 
     def rearrange(self):
@@ -170,7 +183,7 @@ class RandomKernel:
 
         def fits(b):
             with contextlib.suppress(Unsuitable):
-                return rules.joined(a, b) is not None
+                return b is not a and rules.joined(a, b) is not None
 
         return self.pick(fits)
 
@@ -219,6 +232,17 @@ class RandomKernel:
         term = rules.arithmetic("*", *(replace(v, axes="", dtype=dtype) for v in (a, b)))
         text = f"kw.dot({a.text}, {b.text})"
         return rules.total(text, term, a.axes[0] + b.axes[1], self.sizes[a.axes[1]])
+
+    def exchange(self):
+        """Load a tile and overwrite it, so that all uses of the load come after a store."""
+        new, old = (
+            self.pick(lambda value: not value.error),
+            Value("state[m, n]", kw.int8, "mn", 128),
+        )
+        require(rules.joined(old, new) == "mn")
+        old = self.name(old)
+        self.emit(f"state[m, n] {self.random.choice(['=', '+='])} {new.text}")
+        return old
 
     @contextlib.contextmanager
     def block(self, header):

@@ -55,5 +55,12 @@ def test_the_comparison_notices_a_slightly_different_function(tmp_path):
 def test_the_default_sample_reaches_every_construct():
     sources = "".join(RandomKernel(seed).source for seed in range(40))
     calls = ["dot", "tiles", "load", "store", "atomic_add", "where", "cumsum", "argmax", "exp"]
-    for construct in [*(f"kw.{call}(" for call in calls), ".T", "range(", "else:", "kw.bfloat16"]:
+    for construct in [
+        *(f"kw.{call}(" for call in calls),
+        ".T",
+        "range(",
+        "else:",
+        "state[",
+        "kw.bfloat16",
+    ]:
         assert construct in sources
