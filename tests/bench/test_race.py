@@ -11,16 +11,16 @@ def test_contenders_take_turns_and_the_cores_are_cleared_before_each(monkeypatch
     events = []
     monkeypatch.setattr(racing, "SECONDS_EACH", 0.1)
     monkeypatch.setattr(racing, "wait_until_quiet", lambda: events.append("quiet") or True)
-    hopeless = Timing(9.0, 9.0, 9.0, 1)
+    quick, hopeless = Timing(0.01, 0.01, 0.01, 1), Timing(9.0, 9.0, 9.0, 1)
     result = racing.race(
         lambda: events.append("ours"),
         [
             Entrant("torch", False, hopeless, None),
-            Entrant("torch", True, hopeless, lambda: events.append("torch")),
+            Entrant("torch", True, quick, lambda: events.append("torch")),
             Entrant("numpy", False, hopeless, None),
         ],
     )
-    turns = [event for event, _ in itertools.groupby(events)]
+    turns = [event for event, _ in itertools.groupby(events[events.index("quiet") :])]
     assert set(turns[::2]) == {"quiet"}
     assert turns.count("ours") > 1 and turns.count("torch") > 1
     assert result.peers["torch"].widened and result.peers["torch"].samples > 1

@@ -9,17 +9,18 @@ falls, and reaches the result only at the last term: no dropped term or tail can
 import math
 from dataclasses import dataclass, replace
 
-import ml_dtypes
 import numpy as np
 
 from kernwright import dtypes
-from kernwright.dtypes import DType, HostArray
+from kernwright.dtypes import HostArray
 from kernwright.ops.call import Call
 from kernwright.runtime.array import host_empty
 from kernwright.tuner.space import Config
 
 # float32 holds every integer up to this, so sums that stay within it never round.
 _EXACT_IN_FLOAT32 = 1 << 24
+# Below the last consecutive integer, or a result that is off by one could round back to itself.
+_LARGEST_RESULT = {dtypes.bfloat16: 255, dtypes.float16: 2047, dtypes.float32: 32767}
 _LARGEST_PAIRED_FACTOR = 3
 _LARGEST_UNPAIRED_FACTOR = 64
 # The paired part of an operand repeats a few vectors, so that a gigabyte fills at copying speed.
@@ -58,8 +59,7 @@ def exact_problem(call: Call, seed: int = 0) -> ExactProblem | None:
     if not dtypes.is_float(output.dtype) or length * output.size == 0:
         return None
 
-    # One less than the last consecutive integer, or a result that is off by one could round back.
-    limit = min(_consecutive_integers(output.dtype) - 1, 1 << 15)
+    limit = _LARGEST_RESULT[output.dtype]
     layout = _lay_out(length, limit)
     largest = min(math.isqrt(limit // len(layout.unpaired)), _LARGEST_UNPAIRED_FACTOR)
     random = np.random.default_rng(seed)
@@ -103,10 +103,6 @@ def check_exactly(problem: ExactProblem, config: Config) -> str | None:
     )
 
 
-def _consecutive_integers(dtype: DType) -> int:
-    return 1 << (int(ml_dtypes.finfo(dtype).nmant) + 1)
-
-
 def _lay_out(length: int, limit: int) -> _Layout:
     unpaired_count = min(length, 4 + length % 2)
     pair_count = (length - unpaired_count) // 2
@@ -130,7 +126,8 @@ def _lay_out(length: int, limit: int) -> _Layout:
 
 
 def _signs(random: np.random.Generator, shape: tuple[int, ...]) -> HostArray:
-    return random.integers(0, 2, shape, np.int8) * np.int8(2) - np.int8(1)
+    signs: HostArray = random.integers(0, 2, shape, np.int8) * np.int8(2) - np.int8(1)
+    return signs
 
 
 def _operand(
@@ -154,7 +151,7 @@ def _operand(
     prototypes *= position_signs
     prototypes *= prototype_signs[:, None]
 
-    operand = host_empty(like.shape, like.dtype)
+    operand: HostArray = host_empty(like.shape, like.dtype)
     vectors = operand.reshape(outer, layout.length, inner)
     chosen = random.integers(0, count, (outer, inner))
     _spread(prototypes.astype(like.dtype), chosen, vectors)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from kernwright.bench.peers.trial import Entrant
 from kernwright.bench.quiet import seconds_waited_for_cores, wait_until_quiet
 from kernwright.bench.results import PeerResult
-from kernwright.tuner.timing import ENOUGH_SAMPLES, Timing, measure_interleaved
+from kernwright.tuner.timing import ENOUGH_SAMPLES, Timing, measure_interleaved, time_batch
 
 SECONDS_EACH = 0.15
+_MOST_SECONDS = 1.5
 _OURS = -1
 # Two spinning threads on one core make a 40 µs call of OpenBLAS take 16 ms, so a race in which
 # threads waited for a core for more than this share of the time is run again.
@@ -33,9 +34,12 @@ class _Heat:
 
 def race(ours: Callable[[], object], entrants: Sequence[Entrant]) -> Race:
     calls = {_OURS: ours} | {i: entrant.run for i, entrant in enumerate(entrants) if entrant.run}
-    heat = _run_heat(calls)
+    # Long calls need longer to give a sample in every round.
+    fastest_peer = min((entrant.trial.low for entrant in entrants), default=0.0)
+    seconds = min(max(SECONDS_EACH, 1.5 * time_batch(ours, 1), 1.5 * fastest_peer), _MOST_SECONDS)
+    heat = _run_heat(calls, seconds)
     if heat.crowding > _CROWDED:
-        heat = min(heat, _run_heat(calls), key=lambda heat: heat.crowding)
+        heat = min(heat, _run_heat(calls, seconds), key=lambda heat: heat.crowding)
 
     peers: dict[str, PeerResult] = {}
     for index, entrant in enumerate(entrants):
@@ -54,7 +58,7 @@ def race(ours: Callable[[], object], entrants: Sequence[Entrant]) -> Race:
     return Race(heat.timings[_OURS], dict(sorted(peers.items())), tuple(warnings))
 
 
-def _run_heat(calls: Mapping[int, Callable[[], object]]) -> _Heat:
+def _run_heat(calls: Mapping[int, Callable[[], object]], seconds: float) -> _Heat:
     quiet = True
 
     def clear_the_cores(_: int) -> None:
@@ -62,7 +66,7 @@ def _run_heat(calls: Mapping[int, Callable[[], object]]) -> _Heat:
         quiet = quiet and wait_until_quiet()  # A thread that never sleeps is waited for once.
 
     start, waited = time.perf_counter(), seconds_waited_for_cores()
-    timings = measure_interleaved(calls, seconds=SECONDS_EACH, before_turn=clear_the_cores)
+    timings = measure_interleaved(calls, seconds=seconds, before_turn=clear_the_cores)
     crowding = (seconds_waited_for_cores() - waited) / (time.perf_counter() - start)
     clear_the_cores(_OURS)
     return _Heat(timings, crowding, quiet)

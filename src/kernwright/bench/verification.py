@@ -1,7 +1,7 @@
 """Checking a config twice: on the case's own data, and on integers where the result is exact."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from kernwright.dtypes import HostArray
 from kernwright.errors import DeviceError
 from kernwright.hardware.host import available_memory
 from kernwright.manifests.binding import BoundCase
-from kernwright.manifests.generators import fill
+from kernwright.manifests.generators import generate
 from kernwright.manifests.records import Tensor
 from kernwright.ops.call import Call
 from kernwright.ops.checking import Expectation, check_config, default_bound, expect, expect_outputs
@@ -64,10 +64,10 @@ def _as_declared(output: Tensor, own: Expectation) -> Expectation:
     has_tolerance = output.tolerance is not None or output.relative_tolerance is not None
     if output.data is None and not has_tolerance:
         return own
-    values = own.reference
+    values, is_float = own.reference, dtypes.is_float(output.dtype)
     if output.data is not None:
-        values = np.empty(output.shape, np.float64 if dtypes.is_float(own.dtype) else own.dtype)
-        fill(values, output.data)
+        # Rounding the values to 16 bits would move the centre of the tolerance.
+        values = generate(replace(output, dtype=dtypes.float32) if is_float else output)
     bound: HostArray | float = output.tolerance or 0.0
     if output.relative_tolerance:
         bound = bound + output.relative_tolerance * np.abs(values)

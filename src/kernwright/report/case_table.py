@@ -76,7 +76,7 @@ def _time_cells(case: CaseResult, seconds: float) -> list[tuple[str, str]]:
     if case.headline_metric == "gflops" and case.metrics.gflops is not None:
         rate = f"{significant(case.metrics.gflops)} GFLOP/s"
     elif case.metrics.bandwidth is not None:
-        rate = f"{significant(case.metrics.bandwidth)} GB/s   "
+        rate = f"{significant(case.metrics.bandwidth)} GB/s   "[:12]  # Digits line up with FLOPs'.
     return [
         (duration(seconds), ""),
         (f"{min(spread, 0.99):.0%}", "dim"),

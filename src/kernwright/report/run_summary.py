@@ -29,13 +29,18 @@ def _print_section(console: Console, title: str, lines: list[str], style: str = 
 
 
 def _warnings(run: RunResult) -> list[str]:
-    lines = list(run.warnings)
+    """Each warning once, after the cases or the manifest that it concerns."""
+    subjects: dict[str, list[str]] = {}
     unused: dict[str, dict[str, None]] = {}
     for case in run.cases:
-        # Every case of a manifest would repeat this one.
-        repeated = unused_tunables_warning(case.unused_tunables, run.device)
         unused.setdefault(case.file, {}).update(dict.fromkeys(case.unused_tunables))
-        lines += [f"{case.name}: {warning}" for warning in case.warnings if warning != repeated]
+        for warning in case.warnings:
+            if warning != unused_tunables_warning(case.unused_tunables, run.device):
+                subjects.setdefault(warning, []).append(case.name)
+    lines = list(run.warnings)
+    for warning, (first, *others) in subjects.items():
+        more = f" and {counted(len(others), 'other case')}" if others else ""
+        lines.append(f"{first}{more}: {warning}")
     return lines + [
         f"{file}: {unused_tunables_warning(tuple(names), run.device)}"
         for file, names in unused.items()

@@ -19,6 +19,7 @@ from kernwright.tuner.timing import Timing, summarize, time_batch
 _TRIAL_SECONDS = 0.02
 # A call this many times slower than another peer's cannot be the fastest, whatever the noise.
 _OUT_OF_THE_RACE = 5
+_ALWAYS_AFFORDABLE = 0.05
 _LONGEST_HOPELESS_CALL = 0.25
 _LONGEST_CALL = 30.0
 # A library's second-best way is timed too if the trial found it this close to its best.
@@ -121,7 +122,7 @@ def _shortlist(entrants: Sequence[Entrant]) -> list[Entrant]:
         seconds = entrant.trial.low
         own_best = min(other.trial.low for other in entrants if other.library == entrant.library)
         best = min(other.trial.low for other in entrants)
-        if seconds > max(_OUT_OF_THE_RACE * best, _TRIAL_SECONDS):
+        if seconds > max(_OUT_OF_THE_RACE * best, _ALWAYS_AFFORDABLE):
             kept.append(Entrant(entrant.library, entrant.widened, entrant.trial, None))
         elif seconds <= _TOO_CLOSE_TO_CALL * own_best:
             kept.append(entrant)
