@@ -162,6 +162,7 @@ class _Walk:
     def _follows(self, value: Any) -> bool:
         """Users' code is followed, and that of the op's own package. Libraries go by name."""
         module = value if isinstance(value, ModuleType) else inspect.getmodule(value)
+        file: str | None
         if isinstance(value, FunctionType):
             name, file = value.__globals__.get("__name__", ""), value.__code__.co_filename
         else:

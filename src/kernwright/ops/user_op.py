@@ -162,4 +162,4 @@ def _as_cost(name: str, given: Any) -> Cost:
         for count in counts
     ):
         raise ArgumentError(f"{name}: cost= must give (flops, bytes), not {given!r:.80}")
-    return Cost(*(None if count is None else int(count) for count in counts))
+    return Cost(*(None if count is None else round(float(count)) for count in counts))

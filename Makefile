@@ -1,0 +1,56 @@
+# Every target sets up .venv first. It needs only Python 3.11 or later.
+#
+#   make bench      the built-in suite beside its peers; ARGS="--case '*f16*'" passes arguments
+#   make test       the tests; ARGS goes to pytest
+#   make test-all   the slow tests too
+#   make lint       ruff, mypy and the check of the layers
+#
+# PYTHON chooses the interpreter. TORCH_INDEX is the address of PyTorch's index of CPU builds.
+
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11 python3.14 python; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
+	&& echo $$python && break; done)
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet
+# Only the CPU build has this version, so pip can never fall back on the CUDA build.
+TORCH_CPU := torch==2.13.0+cpu
+
+.PHONY: bench test test-all lint peers
+.NOTPARALLEL:
+
+# A forced BLAS kernel can halve NumPy's speed, which would flatter us.
+bench: peers
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m kernwright bench $(ARGS)
+
+test: peers .venv/has-test
+	$(BIN)/python -m pytest $(ARGS)
+
+test-all: peers .venv/has-test
+	$(BIN)/python -m pytest --all $(ARGS)
+
+lint: peers .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Without torch the other peers still run, but CI must not pass with less tested.
+peers: .venv/has-peers
+	@$(BIN)/python -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("torch"))' || { \
+		echo "Installing the CPU build of torch"; \
+		if [ -n "$(TORCH_INDEX)" ]; then $(INSTALL) --index-url "$(TORCH_INDEX)" torch; \
+		else $(INSTALL) '$(TORCH_CPU)'; fi; \
+	} || { \
+		echo "No CPU build of torch was found, so torch is left out of the peers. To add it, take" \
+			"the index address for 'CPU' from PyTorch's installation page and run:" \
+			"make peers TORCH_INDEX=ADDRESS" >&2; \
+		[ -z "$$CI" ]; \
+	}
+
+.venv/has-%: pyproject.toml | $(BIN)/pip
+	$(INSTALL) --editable '.[$*]'
+	@touch $@
+
+$(BIN)/pip:
+	@[ -n "$(PYTHON)" ] || { echo "Python 3.11 or later is needed: make PYTHON=PATH" >&2; exit 1; }
+	$(PYTHON) -m venv .venv
