@@ -47,7 +47,7 @@ def read_json_object(
 def _find_object(text: Text, key: str) -> JsonFile:
     found: JsonFile | None = None
     first_error: InputError | None = None
-    position = 0
+    position, relaxed = 0, False
     for _ in range(_MAX_FALSE_STARTS):
         opening = _OPENING.search(text.content, position)
         if opening is None:
@@ -56,8 +56,12 @@ def _find_object(text: Text, key: str) -> JsonFile:
         if found and text.content.find(f'"{key}"', start) < 0:
             break
         try:
-            read, value, position = _parse_leniently(text, start)
+            value, position = parse_value(text, start)
         except json.JSONDecodeError as error:
+            near = text.content[error.pos : error.pos + 1]
+            if not relaxed and (not near.isascii() or near in ("/", ",", "]", "}")):
+                text, relaxed = relax(text, start), True
+                continue
             # Page text may hold a stray brace. Anything longer is the user's own JSON, and to
             # look further would be to take a part of it for the whole.
             position = (text.content + "\n").index("\n", start)
@@ -65,12 +69,12 @@ def _find_object(text: Text, key: str) -> JsonFile:
                 raise syntax_error(text, error) from None
             first_error = first_error or syntax_error(text, error)
             continue
-        _refuse_fragment(read, start, position, key)
+        _refuse_fragment(text, start, position, key, has_key=key in value)
         if key not in value:
             continue
         if found:
             raise error_at(text, start, f'a second object with "{key}"; give each its own file')
-        found = JsonFile(text.file, value, read.notes + _surroundings(read, start, position))
+        found = JsonFile(text.file, value, text.notes + _surroundings(text, start, position))
     else:
         raise first_error or error_at(text, position, "too many JSON objects for one file")
 
@@ -81,20 +85,10 @@ def _find_object(text: Text, key: str) -> JsonFile:
     raise first_error or InputError(f'{text.file}: found no JSON object that has "{key}"')
 
 
-def _parse_leniently(text: Text, start: int) -> tuple[Text, Any, int]:
-    try:
-        return text, *parse_value(text, start)
-    except json.JSONDecodeError as error:
-        near = text.content[error.pos : error.pos + 1]
-        if near.isascii() and near not in ("/", ",", "]", "}"):
-            raise
-        relaxed = relax(text, start)
-        return relaxed, *parse_value(relaxed, start)
-
-
-def _refuse_fragment(text: Text, start: int, end: int, key: str) -> None:
+def _refuse_fragment(text: Text, start: int, end: int, key: str, *, has_key: bool) -> None:
     """One brace too many or too few must not pass the rest of the JSON off as page text."""
-    if re.search(r'(\[|"\s*:)\Z', text.content[:start].rstrip()[-80:]):
+    before = text.content[:start].rstrip()
+    if before.endswith("[") or (before.endswith('":') and not has_key):
         problem = f'this object is inside other JSON; the file must be one object with "{key}"'
         raise error_at(text, start, problem)
     if more := _CONTINUATION.match(text.content, end):

@@ -1,6 +1,7 @@
 """Reading one case. Whatever is wrong with it stays within its record."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -46,9 +47,16 @@ def read_case(raw: Any, number: int, context: FileContext) -> Case | BrokenCase:
 
 def read_tunable_space(raw: Mapping[str, Any]) -> dict[str, tuple[Value, ...]]:
     try:
-        return dict(Space({k: v if isinstance(v, list) else [v] for k, v in raw.items()}).values)
+        listed = {k: map(_tunable, v if isinstance(v, list) else [v]) for k, v in raw.items()}
+        return dict(Space(listed).values)
     except Error as error:
         raise InputError(f"tunableSpace: {error}") from None
+
+
+def _tunable(value: Any) -> Any:
+    """A size may be spelled 64.0 or "64", and a kernel needs the integer."""
+    spelled = isinstance(value, str | float) and re.fullmatch(r"(-?\d{1,15})(\.0*)?", str(value))
+    return int(spelled[1]) if spelled else value
 
 
 def _read_case(raw: Any, name: str, context: FileContext) -> Case:
@@ -80,7 +88,7 @@ def _read_case(raw: Any, name: str, context: FileContext) -> Case:
         primary=bench.primary,
         provenance=given.provenance,
         metrics=declared,
-        tunables={key: as_value(key, value) for key, value in given.tunables.items()},
+        tunables={key: as_value(key, _tunable(value)) for key, value in given.tunables.items()},
         tunable_space={**context.tunable_space, **read_tunable_space(given.tunable_space)},
         skip_gpu=_skip_reason(given.skip_gpu),
         warnings=tuple(warnings),

@@ -27,10 +27,9 @@ class References:
             if self._allowance < 0:
                 raise InputError(f"$ref expands past the limit of {MAX_REFERENCED_VALUES:,} values")
         if isinstance(value, list):
-            return [
-                self.expand(item, trail, depth + 1) if type(item) in (dict, list) else item
-                for item in value
-            ]
+            if {dict, list}.isdisjoint(map(type, value)):  # Long lists of numbers are common.
+                return value
+            return [self.expand(item, trail, depth + 1) for item in value]
 
         own = {key: self.expand(item, trail, depth + 1) for key, item in value.items()}
         if "$ref" not in own:

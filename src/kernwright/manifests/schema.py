@@ -93,6 +93,10 @@ def convert(raw: Any, schema: type[_S], place: str, warnings: list[str]) -> _S:
         for key in [key for key in raw if key not in known and not key.startswith("$")][:10]:
             path = f"{place}.{key}".lstrip(".")
             warnings.append(f"ignored the unknown key {path!r:.80}{suggestion(key, known)}")
+        # A null for a number is more likely a lost NaN than a wish for the default.
+        for key in ("scale", "offset", "step", "sinStep", "cosStep"):
+            if key in known and raw.get(key, 0) is None:
+                warnings.append(f"{place}.{key} is null, so its default is used")
         raw = {key: value for key, value in raw.items() if value is not None}
     try:
         # Not strict, since numbers that JSON cannot hold are written as strings.

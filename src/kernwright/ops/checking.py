@@ -173,9 +173,10 @@ def _ordered(values: HostArray) -> HostArray:
 
 def _float_range(true: HostArray, bound: HostArray, dtype: DType) -> tuple[HostArray, HostArray]:
     true = true.astype(np.float64, copy=False)
-    bound = np.where(np.isfinite(true), np.fmax(bound, 0.0), 0.0)
+    if not 0 <= bound.min() <= bound.max() < np.inf:
+        bound = np.where(np.isfinite(true), np.fmax(bound, 0.0), 0.0)
     # Through float32, as a kernel's result goes.
-    low, high = ((true + side * bound).astype(np.float32) for side in (-1, 1))
+    low, high = (true - bound).astype(np.float32), (true + bound).astype(np.float32)
     return _ordered(low.astype(dtype, copy=False)), _ordered(high.astype(dtype, copy=False))
 
 

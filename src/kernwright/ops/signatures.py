@@ -42,7 +42,7 @@ def check_call(
         problem = problem.replace("positional arguments", "inputs")
         problem = problem.replace("a required argument", "the input or attribute")
         raise ArgumentError(f"{name}: {problem}") from None
-    for parameter, value in zip(signature.parameters.values(), bound.args, strict=False):
-        required = parameter.default is parameter.empty
-        if value is None and required and parameter.kind is not parameter.VAR_POSITIONAL:
-            raise ArgumentError(f"{name}: the input {parameter.name} cannot be omitted")
+    for key, value in bound.arguments.items():
+        required = signature.parameters[key].default is inspect.Parameter.empty
+        if value is None and required and key not in keywords:
+            raise ArgumentError(f"{name}: the input {key} cannot be omitted")

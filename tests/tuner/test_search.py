@@ -1,0 +1,144 @@
+"""The search is run on a model of a machine, against a clock that the model moves."""
+
+import math
+import random
+import statistics
+
+import pytest
+
+from kernwright.tuner.search import Search, Subject
+from kernwright.tuner.space import Space
+
+SIZES = [8, 16, 32, 64, 128, 256]
+SPACE = Space(dict.fromkeys("abcd", SIZES), where=lambda c: c["a"] * c["b"] <= 8192)
+DEFAULT = {"a": 32, "b": 32, "c": 32, "d": 32}
+OPTIMUM = {"a": 128, "b": 32, "c": 16, "d": 64}
+
+
+def bowl(config):
+    return 0.002 * math.prod(1 + 0.12 * abs(math.log2(config[k] / OPTIMUM[k])) for k in OPTIMUM)
+
+
+class Machine:
+    def __init__(self, clock, cost=bowl, fault=lambda config: None):
+        self.clock, self.cost, self.fault = clock, cost, fault
+        self.checked, self.calls = [], []
+
+    def check(self, config):
+        self.checked.append(config)
+        self.clock.advance(0.07)  # Compiling.
+        return self.fault(config)
+
+    def bind(self, config):
+        def call():
+            self.calls.append(config)
+            self.clock.advance(self.cost(config))
+
+        return call
+
+    def search(self, space=SPACE, default=DEFAULT, earlier=(), confirm=None, seed=0):
+        subject = Subject(space, default, self.bind, self.check, confirm)
+        return Search(subject, earlier, seed=seed, clock=self.clock)
+
+
+def test_a_small_budget_gets_near_the_optimum_and_is_kept(clock):
+    shares = []
+    for seed in range(10):
+        machine, start = Machine(clock), clock.now
+        shares.append(bowl(OPTIMUM) / bowl(machine.search(seed=seed).run(2.0).config))
+        assert 1.7 < clock.now - start < 2.1
+        assert machine.checked[0] == DEFAULT and all(c in SPACE for c in machine.checked)
+    assert statistics.mean(shares) > 0.95
+
+
+def test_a_seed_repeats_its_search(clock):
+    machines = [Machine(type(clock)()) for _ in range(3)]
+    for machine, seed in zip(machines, (1, 1, 2), strict=True):
+        machine.search(seed=seed).run(1.0)
+    assert machines[0].checked == machines[1].checked != machines[2].checked
+
+
+def test_a_small_space_is_tried_once_through(clock):
+    machine = Machine(clock, lambda config: 0.01 / config["a"])
+    winner = machine.search(Space({"a": [1, 2, 4]}), {"a": 3, "fixed": 0}).run(100)
+    assert sorted(config["a"] for config in machine.checked) == [1, 2, 3, 4]
+    assert winner.config == {"a": 4, "fixed": 0}
+
+
+def test_wrong_and_failing_candidates_are_recorded_and_never_win(clock):
+    def fault(config):
+        if config["a"] == 4:
+            raise MemoryError("too big")
+        return "a wrong element" if config["a"] in (1, 8) else None
+
+    search = Machine(clock, lambda c: 0.01 / c["a"], fault).search(
+        Space({"a": [1, 2, 4, 8, 16]}),
+        {"a": 1},
+        confirm=lambda config: "inexact" if config["a"] == 16 else None,
+    )
+    assert search.run(10).config == {"a": 2}
+    assert {trial.config["a"]: trial.reason for trial in search.trials} == {
+        1: "a wrong element",
+        2: None,
+        4: "MemoryError('too big')",
+        8: "a wrong element",
+        16: "inexact",
+    }
+
+
+def test_no_winner_if_all_fail(clock):
+    assert Machine(clock, fault=lambda config: "wrong").search().run(1.0) is None
+
+
+def test_a_slow_candidate_costs_one_call(clock):
+    machine = Machine(clock, lambda config: 0.001 * config["a"])
+    machine.search(Space({"a": [1, 50]}), {"a": 1}).run(1.0)
+    assert machine.calls.count({"a": 50}) == 1
+
+
+def test_the_default_wins_the_finals_against_a_lucky_candidate(clock):
+    noise = random.Random(0)
+
+    def cost(config):  # The machine is busy while the default is first timed.
+        busy = 2 if clock.now < 0.1 else 1 + 0.05 * noise.random()
+        return busy * (0.001 if config == DEFAULT else 0.0011)
+
+    assert Machine(clock, cost).search().run(2.0).config == DEFAULT
+
+
+def test_a_candidate_that_fails_in_the_finals_is_rejected(clock):
+    def cost(config):
+        if config["a"] == 2 and machine.calls.count(config) > 20:
+            raise RuntimeError("flaky")
+        return 0.002 / config["a"]
+
+    machine = Machine(clock, cost)
+    assert machine.search(Space({"a": [1, 2]}), {"a": 1}).run(1.0).config == {"a": 1}
+
+
+def test_resuming_tries_new_configs(clock):
+    first, second = Machine(clock), Machine(clock)
+    search = first.search()
+    before = search.run(1.0)
+    after = second.search(earlier=search.trials).run(4.0)
+    assert sum(config in first.checked for config in second.checked) <= 4 < len(first.checked)
+    assert bowl(after.config) <= bowl(before.config) and after.config == OPTIMUM
+
+
+def test_trials_outlive_an_interrupt(clock):
+    def fault(config):
+        if len(machine.checked) == 4:
+            raise KeyboardInterrupt
+
+    machine = Machine(clock, fault=fault)
+    search = machine.search()
+    with pytest.raises(KeyboardInterrupt):
+        search.run(2.0)
+    assert [trial.config for trial in search.trials] == machine.checked[:3]
+
+
+def test_a_huge_space(clock):
+    space = Space({name: range(1, 101) for name in "abcdefgh"})
+    default = dict.fromkeys("abcdefgh", 50)
+    machine = Machine(clock, lambda config: 1e-4 * config["a"])
+    assert machine.search(space, default).run(3.0).config["a"] < 50
