@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import geometric_mean
 
-from kernwright.bench.results import STATUSES, CaseResult, Group, Summary, Work, WorstCase
+from kernwright.bench.results import STATUSES, CaseResult, Group, Metrics, Summary, Work, WorstCase
 
 CLIFF_SLOWDOWN = 1.2
 # Two shapes are nearly the same if no axis of one is longer than this times the other's.
@@ -37,9 +37,10 @@ def summarize_cases(cases: Sequence[CaseResult]) -> Summary:
 
 def with_cliff_warnings(cases: Sequence[CaseResult]) -> list[CaseResult]:
     """The cases, with a warning on each that is far slower than one of nearly the same shape."""
+    timed = [case for case in cases if case.metrics != Metrics()]
     marked = []
     for case in cases:
-        comparisons = filter(None, (_slowdown(case, other) for other in cases))
+        comparisons = filter(None, (_slowdown(case, other) for other in timed))
         ratio, unit, other_name = max(comparisons, default=(1.0, "", ""))
         if ratio > CLIFF_SLOWDOWN:
             warning = f"cliff: {ratio - 1:.0%} slower per {unit} than {other_name}"

@@ -1,7 +1,12 @@
 """The command line. Each command imports what it needs when it runs, so `--help` is quick."""
 
+from kernwright.cli.exit_codes import INTERRUPTED
+
 
 def main() -> None:
-    from kernwright.cli.app import run
+    try:
+        from kernwright.cli.app import run
 
-    run()
+        run()
+    except KeyboardInterrupt:
+        raise SystemExit(INTERRUPTED) from None

@@ -1,11 +1,13 @@
 """The files that a command writes: checked before the work, and written whole after it."""
 
 import contextlib
+import dataclasses
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -44,8 +46,7 @@ def write_output(path: str, content: bytes) -> None:
 
 def encode_json(document: object) -> bytes:
     """Indented JSON, in which NaN and infinities are null."""
-    encoder = msgspec.json.Encoder(enc_hook=_as_builtin)
-    return msgspec.json.format(encoder.encode(document), indent=2) + b"\n"
+    return msgspec.json.format(msgspec.json.encode(_encodable(document)), indent=2) + b"\n"
 
 
 @contextlib.contextmanager
@@ -55,10 +56,19 @@ def stdout_kept_for(json_path: str | None) -> Iterator[None]:
         yield
 
 
-def _as_builtin(value: object) -> object:
-    if hasattr(value, "items"):
-        return dict(value.items())
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+def _encodable(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif hasattr(value, "tolist"):  # NumPy's arrays and scalars.
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {_encodable(key): _encodable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_encodable(item) for item in value]
+    if value is None or isinstance(value, int | float):
+        return value
+    # A file's name need not be valid Unicode, and that must not cost a long run its results.
+    return str(value).encode(errors="backslashreplace").decode()
 
 
 def _why_unwritable(path: str) -> str | None:
