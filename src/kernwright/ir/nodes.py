@@ -209,7 +209,7 @@ class Grid:
 
     variables: tuple[Variable, ...]
     sizes: tuple[Value, ...]
-    blocks: tuple[int, ...]
+    blocks: tuple[Value, ...]
     body: Block
 
 

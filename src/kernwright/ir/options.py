@@ -1,5 +1,6 @@
 """How a kernel is mapped to a device. No option changes what a kernel means."""
 
+import functools
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
@@ -18,7 +19,7 @@ _RANGES = {
 _ORDERS = ("dot_order", "grid_order")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """Pass as `options=` at launch. None leaves a choice to the device."""
 
@@ -50,6 +51,14 @@ class Options:
             value = getattr(self, field.name)
             if value is not None and (wanted := _unmet(field.name, value)):
                 raise ArgumentError(f"Options: {field.name} must be {wanted}, not {value!r}")
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        """Every launch hashes its options. Words are left out: theirs differ between processes."""
+        return hash(tuple(x if isinstance(x, int) else x == "rows" for x in vars(self).values()))
 
 
 def _unmet(name: str, value: Any) -> str | None:

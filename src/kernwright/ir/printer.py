@@ -133,9 +133,9 @@ class _Printer:
                 if node.merges:
                     self.line(f"{', '.join(self.declare(m.result) for m in node.merges)} = yielded")
             case ir.Grid():
-                sizes = ", ".join(map(self.value, node.sizes))
+                sizes, blocks = (", ".join(map(self.value, x)) for x in (node.sizes, node.blocks))
                 variables = ", ".join(map(self.declare, node.variables))
-                self.line(f"for ({variables}) in grid(({sizes}), {node.blocks}):")
+                self.line(f"for ({variables}) in grid(({sizes}), ({blocks})):")
                 self.block(node.body)
 
     def loop(self, loop: ir.Loop) -> None:

@@ -25,7 +25,7 @@ def operands(node: ir.Node) -> list[ir.Value]:
         case ir.Loop():
             return [node.start, node.stop, node.step]
         case ir.Grid():
-            return list(node.sizes)
+            return [*node.sizes, *node.blocks]
     return []
 
 

@@ -83,7 +83,7 @@ class _Verifier:
         match node:
             case ir.Grid():
                 self.check(not in_grid, "grids are nested")
-                self.check(all(block > 0 for block in node.blocks), "a block is not positive")
+                self.check(all(map(self.at_launch, node.blocks)), "a block is not known at launch")
                 self.block(node.body, defined | set(node.variables), in_grid=True)
             case ir.Loop():
                 arguments = {node.variable, *(carry.current for carry in node.carries)}

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import Annotated, Any, Protocol, TypeAlias, TypeVar
 
 from kernwright.errors import KernelError
+from kernwright.language.primitives import evaluator
+from kernwright.language.source import Source
 
 CONST_MARK = "kernwright.Const"
 
@@ -41,9 +43,12 @@ class Func:
             raise KernelError(f"@kw.func needs a Python function, not {type(function).__name__}")
         functools.update_wrapper(self, function)
         self.function = function
+        self.source = Source(function)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.function(*args, **kwargs)
+        active = evaluator.get()
+        function = self.function if active is None else active.adopt(self.function)
+        return function(*args, **kwargs)
 
     def __repr__(self) -> str:
         return f"<kw.func {self.function.__name__}>"

@@ -1,0 +1,147 @@
+"""The CPU as a device: it makes programs of IR, and turns their failures into errors."""
+
+import ctypes
+import functools
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import llvmlite
+
+from kernwright import dtypes
+from kernwright.backends.cpu import abi, jit, peak
+from kernwright.backends.cpu.abi import Status
+from kernwright.backends.cpu.lowering import ENTRY, lower
+from kernwright.backends.cpu.plan import SHORT_AXIS
+from kernwright.backends.cpu.pool import Pool, support_library, thread_count
+from kernwright.backends.cpu.target import VECTOR_SETS, Target, generic_target, host_targets
+from kernwright.errors import ArgumentError, DeviceError, Error, KernelError, LimitError
+from kernwright.hardware.host import host_cpu
+from kernwright.ir import nodes as ir
+from kernwright.ir.options import Options
+from kernwright.ir.scalars import evaluate
+from kernwright.ir.traversal import requirements
+
+Cache: TypeAlias = Callable[[str, Callable[[], bytes]], bytes]
+"""Gives the code stored under a description, building it if need be."""
+
+# Held while LLVM runs or the pool starts, and across a fork, so that a child finds neither halfway.
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+def _describe(target: Target) -> str:
+    return f"{target!r} llvmlite {llvmlite.__version__} header {object.__basicsize__}"
+
+
+@functools.cache
+def _pool(cache: Cache) -> Pool:
+    target = next(iter(host_targets().values()))
+    return Pool(cache(f"support {_describe(target)}", lambda: support_library(target)))
+
+
+def source(function: ir.Function, options: Options, device: str, assembly: bool) -> str:
+    """LLVM IR or assembly for "cpu", or for "cpu:" and any vector set."""
+    targets = {f"cpu:{name}": generic_target(name) for name in VECTOR_SETS}
+    targets |= {f"cpu:{name}": target for name, target in host_targets().items()}
+    targets["cpu"] = next(iter(host_targets().values()))
+    if (target := targets.get(device)) is None:
+        raise DeviceError(f"cannot make CPU code for {device!r}; use one of {', '.join(targets)}")
+    text = lower(function, options, target)
+    with _lock:
+        return jit.assembly(text, target) if assembly else jit.llvm_text(text, target)
+
+
+class Program:
+    def __init__(self, function: ir.Function, code: bytes, pool: Pool) -> None:
+        self.function, self._pool = function, pool
+        self._library = jit.load(code, pool.symbols, [ENTRY])
+        kinds = [
+            ctypes.py_object
+            if isinstance(x, ir.Tensor)
+            else ctypes.c_double
+            if x.dtype == dtypes.float32
+            else ctypes.c_int64
+            for x in function.parameters
+        ]
+        word = ctypes.c_int64
+        entry = ctypes.CFUNCTYPE(word, word, word, *kinds)(self._library[ENTRY])
+        self._entry: Callable[..., int] = entry
+        self.attempt: Callable[..., int] = functools.partial(entry, word(pool.address), word(0))
+        """Run on any arguments that fit, and give a `Status`. It is 0 on success."""
+
+    def declined(self, status: int) -> bool:
+        """Whether an attempt did nothing, and the arguments need a closer look."""
+        return status & 0xFF in (Status.REFUSED, Status.OVERLAP, Status.SELF_OVERLAP)
+
+    def run(self, arguments: Sequence[Any]) -> None:
+        """Run on arguments that are known not to overlap harmfully."""
+        with _lock:
+            self._pool.start()
+        if status := self._entry(self._pool.address, 1, *arguments):
+            raise self.error(status, arguments)
+
+    def error(self, status: int, arguments: Sequence[Any]) -> Error:
+        kind, number = status & 0xFF, status >> abi.STATUS_BITS
+        name, location = self.function.name, self.function.location
+        if kind == Status.UNMET:
+            unmet = requirements(self.function)[number]
+            given = dict(zip(self.function.parameters, arguments, strict=True))
+            known = [(label, evaluate(value, given)) for label, value in unmet.details]
+            shown = ", ".join(
+                f"{label} is {x}" for label, x in known if x is not None and label != str(x)
+            )
+            return KernelError(
+                unmet.problem + (f": {shown}" if shown else ""), unmet.remedy, unmet.location
+            )
+        if kind == Status.TOO_LARGE:
+            return LimitError(
+                f"the tiles of {name} need {number:,} bytes for each thread, but the limit is "
+                f"{self._pool.shared.scratch_limit:,}",
+                "Use smaller blocks, or loop over long axes with kw.tiles.",
+                location,
+            )
+        if kind == Status.NO_MEMORY:
+            return DeviceError(f"{name}: out of memory for {number:,} bytes of tiles")
+        if kind == Status.TOO_MANY_STEPS:
+            return LimitError(
+                f"a grid of {name} has more than 2^62 steps", "Use larger blocks.", location
+            )
+        return ArgumentError(f"{name}: an argument changed while it was being launched")
+
+
+class CpuDevice:
+    timed = True
+    size_classes = (SHORT_AXIS,)
+
+    def __init__(self, name: str, target: Target, cache: Cache) -> None:
+        self.name, self.target, self._cache = name, target, cache
+        self.description = f"{host_cpu().name} ({target.name})"
+        self.identity = f"cpu {host_cpu().name} {target.cpu} {target.name} L2={target.l2}"
+        self.code_key = _describe(target)
+        """All that code for this device depends on, beyond the IR, options and our own source."""
+        self._threads = thread_count()
+
+    @property
+    def threads(self) -> int:
+        started = _pool.cache_info().currsize and _pool(self._cache).shared.threads
+        return int(started or self._threads)
+
+    def generate(self, function: ir.Function, options: Options) -> bytes:
+        text = lower(function, options, self.target)
+        with _lock:
+            return jit.object_code(text, self.target)
+
+    def load(self, function: ir.Function, code: bytes) -> Program:
+        with _lock:
+            return Program(function, code, _pool(self._cache))
+
+    def peak_flops(self) -> float | None:
+        with _lock:
+            code = self._cache(f"peak {self.code_key}", lambda: peak.peak_loop(self.target))
+            _pool(self._cache).start()
+            return peak.measure_peak(code, self.target, _pool(self._cache))

@@ -1,0 +1,80 @@
+"""The state of one translation: the IR so far, and what it takes for granted."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from kernwright.errors import Location
+from kernwright.ir import nodes as ir
+from kernwright.ir import scalars
+from kernwright.ir.builder import Builder
+
+
+@dataclass(frozen=True, slots=True)
+class Capture:
+    """A global, closure variable or attribute that was compiled in, and how to read it again."""
+
+    read: Callable[[], Any]
+    value: Any
+
+    def is_current(self) -> bool:
+        try:
+            now = self.read()
+            return now is self.value or (type(now) is type(self.value) and bool(now == self.value))
+        except Exception:
+            return False
+
+
+class Context:
+    def __init__(
+        self, arguments: Mapping[ir.Tensor | ir.Scalar, Any], size_classes: tuple[int, ...]
+    ) -> None:
+        self.builder = Builder()
+        self.arguments = arguments
+        self.size_classes = size_classes
+        self.assumptions: dict[ir.Value, None] = {}
+        self.captures: dict[object, Capture] = {}
+        self.pinned: dict[ir.Value, ir.Constant] = {}
+        """The values that `kw.static` has fixed."""
+        self.axes: dict[ir.Value, ir.Axis] = {}
+        """Axes by extent, so that equal sizes give the same axis."""
+        self.tile_capacities: dict[ir.Value, int] = {}
+        self.read: set[ir.Value] = set()
+        self.assigned_at: dict[str, Location] = {}
+        self.locate: Callable[[], Location | None] = lambda: None
+        self.in_grid = False
+        self.branch_depth = 0
+        self.call_depth = 0
+        self.unrolled = 1
+        """How many copies of the current code the enclosing unrolled loops make."""
+
+    def value_now(self, value: ir.Value) -> ir.Number | None:
+        """A value for the arguments of this launch, if it is known at launch."""
+        return scalars.evaluate(value, self.arguments)
+
+    def decide(self, condition: ir.Value) -> bool:
+        """Whether a condition holds for this launch; the code is then specialised on that."""
+        holds = bool(self.value_now(condition))
+        if not isinstance(condition, ir.Constant):
+            self.assumptions[condition if holds else self.builder.arithmetic("not", condition)] = (
+                None
+            )
+        return holds
+
+    def require(
+        self,
+        condition: ir.Value,
+        problem: str,
+        remedy: str,
+        details: tuple[tuple[str, ir.Value], ...] = (),
+    ) -> None:
+        if not (isinstance(condition, ir.Constant) and condition.value):
+            self.builder.add(ir.Require(condition, problem, remedy, self.locate(), details))
+
+    def capture(self, key: object, read: Callable[[], Any]) -> Any:
+        """Read something from outside the kernel, so that a later change to it is noticed."""
+        value = read()
+        self.captures[key] = Capture(read, value)
+        if isinstance(value, list):
+            return self.capture((id(value), "items"), lambda: tuple(value))
+        return value

@@ -1,0 +1,187 @@
+"""MatMul, with NumPy's semantics."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kernwright import dtypes
+from kernwright import language as kw
+from kernwright.dtypes import HostArray
+from kernwright.errors import ArgumentError
+from kernwright.ir.options import Options
+from kernwright.ops import matmul_configs
+from kernwright.ops.definition import Cost, Op, TensorSpec
+from kernwright.ops.matmul_views import as_matrices
+from kernwright.runtime.array import host_empty
+from kernwright.runtime.kernel import kernel
+
+_REFERENCE_BLOCK = 1 << 22
+
+
+@kw.func
+def matrix_matrix(a: Any, b: Any) -> Any:
+    return kw.dot(a, b)
+
+
+@kw.func
+def matrix_vector(a: Any, b: Any) -> Any:
+    """`b` has one column, so the vectors run along the sum instead of across it."""
+    return kw.sum(a * b.T, axis=1, keepdims=True)
+
+
+@kernel
+def matmul(
+    a: kw.Tensor, b: kw.Tensor, out: kw.Tensor, bm: int, bn: int, product: kw.Const[Any]
+) -> None:
+    for *batch, m, n in kw.grid(out.shape, (None,) * (out.ndim - 2) + (bm, bn)):
+        out[*batch, m, n] = product(a[*batch, m, :], b[*batch, :, n])
+
+
+@kernel
+def matmul_split_k(
+    a: kw.Tensor,
+    b: kw.Tensor,
+    parts: kw.Tensor,
+    out: kw.Tensor,
+    bm: int,
+    bn: int,
+    bk: int,
+    product: kw.Const[Any],
+) -> None:
+    for k, m, n in kw.grid((a.shape[1], *out.shape), (bk, bm, bn)):
+        parts[k.start // bk, m, n] = product(a[m, k], b[k, n])
+    for m, n in kw.grid(out.shape, (16, 4096)):
+        out[m, n] = kw.sum(parts[:, m, n], axis=0)
+
+
+@functools.lru_cache(maxsize=1024, typed=True)
+def _options(variant: str, registers: str, depth: int, stage_a: bool, prefetch: int) -> Options:
+    if variant not in matmul_configs.VARIANTS:
+        raise ArgumentError(
+            f"VARIANT must be one of {', '.join(matmul_configs.VARIANTS)}, not {variant!r}"
+        )
+    rows, columns = matmul_configs.parse_registers(registers)
+    return Options(
+        register_rows=rows,
+        register_columns=columns,
+        depth=depth,
+        stage_left=stage_a,
+        stage_right=variant in ("large", "medium"),
+        dot_order="rows" if variant in ("large", "small") else "columns",
+        prefetch=prefetch,
+    )
+
+
+def launch(
+    a: HostArray,
+    b: HostArray,
+    *,
+    out: HostArray,
+    VARIANT: str,
+    BM: int,
+    BN: int,
+    SPLIT_K: int,
+    REGISTERS: str,
+    DEPTH: int,
+    STAGE_A: bool,
+    PREFETCH: int,
+) -> None:
+    a, b, out = as_matrices(a, b, out)
+    options = _options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH)
+    product = matrix_vector if VARIANT == "matrix-vector" and out.shape[-1] == 1 else matrix_matrix
+    if SPLIT_K > 1 and out.ndim == 2:
+        length = a.shape[1]
+        bk = max(1, -(-length // (SPLIT_K * 64))) * 64
+        parts = host_empty((-(-length // bk), *out.shape), dtypes.float32)
+        matmul_split_k(a, b, parts, out, BM, BN, bk, product=product, options=options)
+    else:
+        matmul(a, b, out, BM, BN, product=product, options=options)
+
+
+def outputs(a: HostArray, b: HostArray) -> list[TensorSpec]:
+    if a.dtype != b.dtype or not dtypes.is_float(a.dtype):
+        raise ArgumentError(
+            f"MatMul takes two operands of one of float32, float16 and bfloat16, not {a.dtype} and {b.dtype}"
+        )
+    problem = f"cannot multiply shapes {tuple(a.shape)} and {tuple(b.shape)}"
+    if not a.shape or not b.shape:
+        raise ArgumentError(f"{problem}: a scalar is no operand of MatMul")
+    inner = b.shape[-2:][0]
+    if a.shape[-1] != inner:
+        raise ArgumentError(f"{problem}: the inner sizes are {a.shape[-1]} and {inner}")
+    batch = []
+    for x, y in itertools.zip_longest(a.shape[-3::-1], b.shape[-3::-1], fillvalue=1):
+        if x != y and 1 not in (x, y):
+            raise ArgumentError(f"{problem}: the batch sizes {x} and {y} do not broadcast")
+        batch.append(y if x == 1 else x)
+    columns = b.shape[-1:] if len(b.shape) > 1 else ()
+    return [TensorSpec((*batch[::-1], *a.shape[-2:-1], *columns), a.dtype)]
+
+
+def cost(a: HostArray, b: HostArray) -> Cost:
+    results = math.prod(outputs(a, b)[0].shape)
+    elements = math.prod(a.shape) + math.prod(b.shape) + results
+    return Cost(flops=2 * results * a.shape[-1], bytes=elements * a.dtype.itemsize)
+
+
+def _in_float64(a: HostArray, b: HostArray, each: Callable[[HostArray], HostArray]) -> HostArray:
+    """`each(a) @ each(b)`, widening a block at a time: an operand may fill much of the memory."""
+    result = np.zeros(outputs(a, b)[0].shape)
+    with np.errstate(all="ignore"):
+        if max(a.size, b.size) <= _REFERENCE_BLOCK:
+            return np.matmul(each(a.astype(np.float64)), each(b.astype(np.float64)), out=result)
+        a, b = (a if a.ndim > 1 else a[None]), (b if b.ndim > 1 else b[:, None])
+        out = result.reshape(
+            *np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]
+        )
+        a, b = (np.broadcast_to(x, out.shape[:-2] + x.shape[-2:]) for x in (a, b))
+        rows, depth = a.shape[-2:]
+        height = max(1, min(rows, 1024))
+        step = max(1, _REFERENCE_BLOCK // max(height, b.shape[-1]))
+        for batch in np.ndindex(out.shape[:-2]):
+            for m, k in itertools.product(range(0, rows, height), range(0, depth, step)):
+                left = each(a[batch][m : m + height, k : k + step].astype(np.float64))
+                out[batch][m : m + height] += left @ each(b[batch][k : k + step].astype(np.float64))
+    return result
+
+
+def reference(a: HostArray, b: HostArray) -> list[HostArray]:
+    return [_in_float64(a, b, np.asarray)]
+
+
+def bound(a: HostArray, b: HostArray) -> list[HostArray]:
+    """For float32 sums in any order.
+
+    Roundings of either sign add up as the square root of their number, on the scale of the terms'
+    sizes. Like terms can round alike, so the error also grows in step with the sum itself.
+    """
+    terms = a.shape[-1]
+    result = _in_float64(a, b, np.abs)
+    result *= 4 + math.sqrt(min(terms, 1 << 20))
+    result += np.abs(_in_float64(a, b, np.asarray)) * (min(terms, 1 << 14) / 2)
+    result *= 2.0**-24
+    result += terms * 2.0**-149
+    return [result]
+
+
+def _with_library(library: Any, a: Any, b: Any, *, out: Any) -> None:
+    library.matmul(a, b, out=out)
+
+
+MATMUL = Op(
+    name="ai.onnx.MatMul",
+    inputs=("A", "B"),
+    launch=launch,
+    outputs=outputs,
+    cost=cost,
+    reference=reference,
+    space=matmul_configs.space,
+    default=matmul_configs.default,
+    bound=bound,
+    summed_axes=lambda a, b: (len(a.shape) - 1, max(len(b.shape) - 2, 0)),
+    peers={"numpy": _with_library, "torch": _with_library},
+)

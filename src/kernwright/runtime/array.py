@@ -1,0 +1,152 @@
+"""Arrays that stay on a device, and the checks that make a host array fit for a kernel."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from kernwright import dtypes
+from kernwright.dtypes import DType, HostArray
+from kernwright.errors import ArgumentError, DeviceError
+from kernwright.runtime.devices import get_device
+
+_ALIGNMENT = 64
+
+
+class Array:
+    """An array on a device. Reshaping, transposing, slicing and broadcasting copy nothing."""
+
+    __slots__ = ("_device", "_host")
+
+    def __init__(self, host: HostArray, device: str) -> None:
+        """Use `kw.asarray` or `kw.empty`."""
+        self._host, self._device = host, device
+
+    @property
+    def device(self) -> str:
+        return self._device
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._host.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self._host.dtype
+
+    @property
+    def ndim(self) -> int:
+        return self._host.ndim
+
+    @property
+    def size(self) -> int:
+        return self._host.size
+
+    @property
+    def T(self) -> "Array":
+        return self.transpose()
+
+    def numpy(self) -> HostArray:
+        """The contents, once all launches on them are done. On the CPU, the same memory."""
+        return self._host
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
+        return np.array(self._host, dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        return f"kw.Array(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
+
+    def _view(self, action: str, make: Callable[[], HostArray]) -> "Array":
+        try:
+            return Array(make(), self._device)
+        except (TypeError, ValueError, IndexError) as error:
+            raise ArgumentError(
+                f"cannot {action} an array of shape {self.shape}: {error}"
+            ) from None
+
+    def reshape(self, *shape: Any) -> "Array":
+        """Raises where the strides would need a copy."""
+        return self._view("reshape", lambda: self._host.reshape(*shape, copy=False))
+
+    def transpose(self, *axes: Any) -> "Array":
+        return self._view("transpose", lambda: self._host.transpose(*axes))
+
+    def broadcast_to(self, shape: Sequence[int]) -> "Array":
+        """The result is read-only."""
+        return self._view("broadcast", lambda: np.broadcast_to(self._host, shape))
+
+    def __getitem__(self, index: Any) -> "Array":
+        items = index if isinstance(index, tuple) else (index,)
+        basic = (int, np.integer, slice, type(None), type(...))
+        if not all(isinstance(item, basic) and not isinstance(item, bool) for item in items):
+            raise ArgumentError("a kw.Array takes only integers, slices, None and ... as indices")
+        # A trailing ellipsis makes even a single element a view.
+        return self._view("index", lambda: self._host[items if ... in items else (*items, ...)])
+
+    __iter__ = None
+
+
+def host_array(value: object, name: str) -> HostArray:
+    """A plain NumPy array on the same memory, with one of our own dtype objects."""
+    if isinstance(value, Array):
+        return value.numpy()
+    if not isinstance(value, np.ndarray) or type(value).__name__ == "MaskedArray":
+        raise ArgumentError(
+            f"{name} must be a NumPy array or a kw.Array, not {type(value).__name__}; "
+            "convert it with np.asarray"
+        )
+    if value.dtype not in dtypes.NAMES:
+        raise ArgumentError(
+            f"{name} has dtype {value.dtype}, which kernels do not take; convert it with .astype to "
+            f"one of {', '.join(dtypes.BY_NAME)}"
+        )
+    if value.ndim > dtypes.MAX_RANK:
+        raise ArgumentError(f"{name} has {value.ndim} axes, but the limit is {dtypes.MAX_RANK}")
+    dtype = dtypes.BY_NAME[dtypes.NAMES[value.dtype]]
+    return (
+        value
+        if type(value) is np.ndarray and value.dtype is dtype
+        else np.asarray(value).view(dtype)
+    )
+
+
+def asarray(array: Any, device: str | None = None) -> Array:
+    """The array on a device; on the CPU, with no copy."""
+    if isinstance(array, Array) and device is None:
+        return array
+    if isinstance(array, np.generic):
+        array = np.asarray(array)
+    return Array(host_array(array, "the array"), get_device(device).name)
+
+
+def empty(
+    shape: int | Sequence[int], dtype: Any = dtypes.float32, device: str | None = None
+) -> Array:
+    """An array with arbitrary contents."""
+    name = get_device(device).name
+    return Array(host_empty(shape, dtype), name)
+
+
+def host_empty(shape: int | Sequence[int], dtype: Any) -> HostArray:
+    """Aligned to a cache line, so that no vector straddles two."""
+    element = dtypes.as_dtype(dtype)
+    try:
+        sizes = (
+            tuple(map(operator.index, shape))
+            if isinstance(shape, Sequence)
+            else (operator.index(shape),)
+        )
+    except TypeError:
+        raise ArgumentError(f"a shape is a tuple of integers, not {shape!r}") from None
+    if len(sizes) > dtypes.MAX_RANK or min(sizes, default=0) < 0:
+        raise ArgumentError(
+            f"a shape has at most {dtypes.MAX_RANK} sizes and none negative, not {sizes}"
+        )
+    size = math.prod(sizes) * element.itemsize
+    try:
+        memory = np.empty(size + _ALIGNMENT, np.uint8)
+        return np.ndarray(sizes, element, memory, -memory.ctypes.data % _ALIGNMENT)
+    except (MemoryError, ValueError, OverflowError):
+        raise DeviceError(f"out of memory for an array of shape {sizes} ({size:,} bytes)") from None

@@ -1,0 +1,134 @@
+"""The list of devices, and which one a launch uses."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from kernwright.errors import DeviceError, Error
+from kernwright.ir import nodes as ir
+from kernwright.ir.options import Options
+from kernwright.runtime.cache import cached_code
+
+_NAMES = ("cpu", "interpreter", "webgpu", "cuda", "cuda-emulator")
+current_default: ContextVar[str] = ContextVar("default_device", default="cpu")
+
+
+class Device(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def description(self) -> str: ...
+
+    @property
+    def identity(self) -> str:
+        """The same for devices whose timings are alike; tuning results are keyed on it."""
+
+    @property
+    def threads(self) -> int: ...
+
+    @property
+    def timed(self) -> bool:
+        """Whether its timings mean anything."""
+
+    def peak_flops(self) -> float | None:
+        """The float32 FLOP/s of all its threads, measured anew."""
+
+
+class Program(Protocol):
+    """One specialisation of a kernel, loaded on a device."""
+
+    function: ir.Function
+
+    @property
+    def attempt(self) -> Any:
+        """Runs on unchecked arguments if they fit, and gives a status that is 0 on success."""
+
+    def declined(self, status: int) -> bool: ...
+
+    def error(self, status: int, arguments: Sequence[Any]) -> Error: ...
+
+    def run(self, arguments: Sequence[Any]) -> None: ...
+
+
+class CompilingDevice(Device, Protocol):
+    @property
+    def size_classes(self) -> tuple[int, ...]: ...
+
+    @property
+    def code_key(self) -> str: ...
+
+    def generate(self, function: ir.Function, options: Options) -> bytes: ...
+
+    def load(self, function: ir.Function, code: bytes) -> Program: ...
+
+
+class Interpreter:
+    name = identity = "interpreter"
+    description = "plain Python on NumPy; finds races and out-of-range indices"
+    threads = 1
+    timed = False
+    size_classes = (1 << 14,)
+
+    def peak_flops(self) -> float | None:
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceStatus:
+    name: str
+    available: bool
+    description: str | None
+    reason: str | None
+    """Why it is missing."""
+
+
+def get_device(name: str | None = None) -> CompilingDevice | Interpreter:
+    if not isinstance(name, str | None):
+        raise DeviceError(f"a device is a name such as 'cpu', not {name!r}")
+    return _open(current_default.get() if name is None else name)
+
+
+@functools.cache
+def _open(name: str) -> CompilingDevice | Interpreter:
+    kind, colon, variant = name.partition(":")
+    if name == "interpreter":
+        return Interpreter()
+    if kind == "cpu":
+        try:
+            from kernwright.backends.cpu.device import CpuDevice
+            from kernwright.backends.cpu.target import host_targets
+        except (ImportError, OSError) as error:
+            raise DeviceError(
+                f"the cpu device needs llvmlite, which did not load: {error}"
+            ) from None
+        targets = host_targets()
+        if colon and variant not in targets:
+            raise DeviceError(f"no device {name!r}: this processor runs {', '.join(targets)}")
+        return CpuDevice(name, targets[variant or next(iter(targets))], cached_code)
+    if kind in _NAMES[2:]:
+        raise DeviceError(f"this version of Kernwright has no {kind} back end")
+    raise DeviceError(f"unknown device {name!r}; `kernwright devices` lists them")
+
+
+def list_devices() -> list[DeviceStatus]:
+    def status(name: str) -> DeviceStatus:
+        try:
+            return DeviceStatus(name, True, get_device(name).description, None)
+        except DeviceError as error:
+            return DeviceStatus(name, False, None, str(error))
+
+    return [status(name) for name in _NAMES]
+
+
+@contextmanager
+def default_device(name: str) -> Iterator[None]:
+    """Send the launches that name no device to this one."""
+    token = current_default.set(get_device(name).name)
+    try:
+        yield
+    finally:
+        current_default.reset(token)

@@ -1,0 +1,64 @@
+"""A kernel's compiled variants, and finding or building the one that fits a launch."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kernwright.ir.effects import Effects, find_effects
+from kernwright.ir.options import Options
+from kernwright.ir.printer import format_function
+from kernwright.ir.scalars import evaluate
+from kernwright.language.context import Capture
+from kernwright.language.parameters import Parameter
+from kernwright.language.source import Source
+from kernwright.language.translate import translate
+from kernwright.runtime import arguments
+from kernwright.runtime.cache import cached_code
+from kernwright.runtime.devices import CompilingDevice, Program
+from kernwright.runtime.statistics import count_compilation
+
+MOST_KEPT = 1024
+"""Signatures that one kernel keeps loaded. Others come back from the disk cache."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Specialisation:
+    program: Program
+    effects: Effects
+    captures: tuple[Capture, ...]
+
+    def fits(self, flat: Sequence[Any]) -> bool:
+        function = self.program.function
+        given = dict(zip(function.parameters, flat, strict=True))
+        assumed = all(evaluate(assumption, given) for assumption in function.assumptions)
+        return assumed and all(capture.is_current() for capture in self.captures)
+
+
+class Specialisations:
+    def __init__(self, source: Source, parameters: Sequence[Parameter]) -> None:
+        self._source, self._parameters = source, parameters
+        self._by_signature: dict[Hashable, tuple[Specialisation, ...]] = {}
+
+    def find(
+        self, device: CompilingDevice, options: Options, checked: Mapping[str, Any]
+    ) -> Specialisation:
+        key = (device.name, options, arguments.signature(self._parameters, checked))
+        known, flat = self._by_signature.get(key, ()), arguments.flatten(self._parameters, checked)
+        for specialisation in known:
+            if specialisation.fits(flat):
+                return specialisation
+        translation = translate(self._source, self._parameters, checked, device.size_classes)
+        function = translation.function
+
+        def generate() -> bytes:
+            code = device.generate(function, options)
+            count_compilation()
+            return code
+
+        description = f"{device.code_key}\n{options!r}\n{format_function(function)}"
+        program = device.load(function, cached_code(description, generate))
+        built = Specialisation(program, find_effects(function), translation.captures)
+        if len(self._by_signature) >= MOST_KEPT:
+            self._by_signature = {}
+        self._by_signature[key] = (built, *known[:MOST_KEPT])
+        return built
