@@ -1,10 +1,10 @@
 from types import SimpleNamespace
 
 import pytest
-from kernwright.runtime.devices import get_device
 
 from kernwright.bench import limits
 from kernwright.bench.limits import Bandwidth, Limit, MachineLimits
+from kernwright.runtime.devices import get_device
 
 
 @pytest.fixture
@@ -17,6 +17,7 @@ def probed_rows(monkeypatch):
         return Bandwidth(read=10e9, copy=5e9)
 
     monkeypatch.setattr(limits, "_measure_bandwidth", measure)
+    monkeypatch.setattr(limits, "crowding_meter", lambda: lambda: 0.0)
     return probed
 
 
@@ -48,6 +49,13 @@ def test_sizes_are_probed_once_and_never_beyond_the_working_set(probed_rows):
     assert probed[0] == sizes[0]
     assert 0.8 * sizes[1] < probed[1] <= sizes[1]
     assert probed[2] < sizes[2] / 50
+
+
+def test_a_probe_on_a_busy_machine_is_not_kept(probed_rows, monkeypatch):
+    monkeypatch.setattr(limits, "crowding_meter", lambda: lambda: 0.5)
+    measured = machine()
+    measured.bandwidth(1 << 20), measured.bandwidth(1 << 20)
+    assert len(probed_rows) == 2
 
 
 @pytest.mark.parametrize("working_set", [1, 1 << 20])

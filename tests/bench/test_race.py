@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+from kernwright.bench import quiet
 from kernwright.bench import race as racing
 from kernwright.bench.peers.trial import Entrant
 from kernwright.tuner.timing import Timing
@@ -37,7 +38,7 @@ def test_a_thread_that_never_sleeps_is_reported(monkeypatch):
 def test_a_crowded_race_is_run_again_and_then_reported(monkeypatch, waited, warned):
     readings = list(waited)
     monkeypatch.setattr(racing, "SECONDS_EACH", 0.01)
-    monkeypatch.setattr(racing, "seconds_waited_for_cores", lambda: readings.pop(0))
+    monkeypatch.setattr(quiet, "seconds_waited_for_cores", lambda: readings.pop(0))
     warnings = racing.race(lambda: None, []).warnings
     assert not readings
     assert any("wait for cores" in warning for warning in warnings) == warned

@@ -9,7 +9,9 @@ from typing import Literal
 
 from kernwright import dtypes
 from kernwright import language as kw
+from kernwright.bench.quiet import CROWDED, crowding_meter
 from kernwright.hardware.host import host_cpu
+from kernwright.ir.options import Options
 from kernwright.runtime.array import host_empty
 from kernwright.runtime.devices import Device
 from kernwright.runtime.kernel import kernel
@@ -19,6 +21,13 @@ _PEAK_TRIES = 5
 _SECONDS_PER_PROBE = 0.015
 _ROW = 1024
 _SIZES_PER_DOUBLING = 4
+# The first of each suits the caches, and the others main memory.
+_READS = ((16, Options()), (64, Options(register_rows=8, prefetch=1024)))
+_COPIES = (
+    (16 * _ROW, Options(streaming=False)),
+    (64 * _ROW, Options(streaming=False, prefetch=2048)),
+    (64 * _ROW, Options(streaming=True, prefetch=2048)),
+)
 
 
 @kernel
@@ -75,9 +84,13 @@ class MachineLimits:
 
     def bandwidth(self, working_set: float) -> Bandwidth:
         rows = _probe_rows(working_set)
-        if rows not in self._bandwidths:
-            self._bandwidths[rows] = _measure_bandwidth(rows, self._device.name)
-        return self._bandwidths[rows]
+        if rows in self._bandwidths:
+            return self._bandwidths[rows]
+        meter = crowding_meter()
+        measured = _measure_bandwidth(rows, self._device.name)
+        if meter() <= CROWDED:  # A busy moment must not flatter every later case of this size.
+            self._bandwidths[rows] = measured
+        return measured
 
     def _peak(self) -> float | None:
         # One more try for every case: the first few may all have fallen in a busy moment.
@@ -102,12 +115,12 @@ def _measure_bandwidth(rows: int, device: str) -> Bandwidth:
     sums = host_empty((rows,), dtypes.float32)
     source, target = memory.reshape(2, -1)
     reads = [
-        functools.partial(_read_rows, memory, sums, BLOCK=block, device=device)
-        for block in (16, 256)
+        functools.partial(_read_rows, memory, sums, BLOCK=block, options=options, device=device)
+        for block, options in _READS
     ]
     copies = [
-        functools.partial(_copy, source, target, BLOCK=block, device=device)
-        for block in (16 * _ROW, 256 * _ROW)
+        functools.partial(_copy, source, target, BLOCK=block, options=options, device=device)
+        for block, options in _COPIES
     ]
     return Bandwidth(
         read=memory.nbytes / min(map(_best_seconds, reads)),

@@ -8,6 +8,11 @@ import contextlib
 import os
 import threading
 import time
+from collections.abc import Callable
+
+# Two spinning threads on one core make a 40 µs call of OpenBLAS take 16 ms, so a measurement is
+# not trusted if threads waited for a core for more than this share of its time.
+CROWDED = 0.1
 
 _THREADS = "/proc/self/task"
 # Other threads' CPU time advances only at scheduler ticks, which may be this far apart.
@@ -23,6 +28,12 @@ def wait_until_quiet(timeout: float = 1.0) -> bool:
             return False
         time.sleep(0.0005)
     return True
+
+
+def crowding_meter() -> Callable[[], float]:
+    """A function that gives the share of the time from now that threads wait for a core."""
+    start, waited = time.perf_counter(), seconds_waited_for_cores()
+    return lambda: (seconds_waited_for_cores() - waited) / (time.perf_counter() - start)
 
 
 def seconds_waited_for_cores() -> float:

@@ -1,20 +1,16 @@
 """Timing our config and the peers in turns."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernwright.bench.peers.trial import Entrant
-from kernwright.bench.quiet import seconds_waited_for_cores, wait_until_quiet
+from kernwright.bench.quiet import CROWDED, crowding_meter, wait_until_quiet
 from kernwright.bench.results import PeerResult
 from kernwright.tuner.timing import ENOUGH_SAMPLES, Timing, measure_interleaved, time_batch
 
 SECONDS_EACH = 0.15
 _MOST_SECONDS = 1.5
 _OURS = -1
-# Two spinning threads on one core make a 40 µs call of OpenBLAS take 16 ms, so a race in which
-# threads waited for a core for more than this share of the time is run again.
-_CROWDED = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +34,7 @@ def race(ours: Callable[[], object], entrants: Sequence[Entrant]) -> Race:
     fastest_peer = min((entrant.trial.low for entrant in entrants), default=0.0)
     seconds = min(max(SECONDS_EACH, 1.5 * time_batch(ours, 1), 1.5 * fastest_peer), _MOST_SECONDS)
     heat = _run_heat(calls, seconds)
-    if heat.crowding > _CROWDED:
+    if heat.crowding > CROWDED:
         heat = min(heat, _run_heat(calls, seconds), key=lambda heat: heat.crowding)
 
     peers: dict[str, PeerResult] = {}
@@ -49,7 +45,7 @@ def race(ours: Callable[[], object], entrants: Sequence[Entrant]) -> Race:
                 timing.median, timing.low, timing.high, timing.samples, entrant.widened
             )
     warnings = []
-    if heat.crowding > _CROWDED:
+    if heat.crowding > CROWDED:
         warnings.append("unsure times: threads had to wait for cores; is the machine busy?")
     if not heat.quiet:
         warnings.append("unsure times: another thread of this process kept running")
@@ -65,8 +61,8 @@ def _run_heat(calls: Mapping[int, Callable[[], object]], seconds: float) -> _Hea
         nonlocal quiet
         quiet = quiet and wait_until_quiet()  # A thread that never sleeps is waited for once.
 
-    start, waited = time.perf_counter(), seconds_waited_for_cores()
+    meter = crowding_meter()
     timings = measure_interleaved(calls, seconds=seconds, before_turn=clear_the_cores)
-    crowding = (seconds_waited_for_cores() - waited) / (time.perf_counter() - start)
+    crowding = meter()
     clear_the_cores(_OURS)
     return _Heat(timings, crowding, quiet)
