@@ -1,8 +1,9 @@
 """Calling an op from Python: its arguments, its outputs and its config."""
 
-import os
+import functools
+import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +16,7 @@ from kernwright.ops.call import Call
 from kernwright.ops.definition import Op, TensorSpec
 from kernwright.ops.signatures import output_specs
 from kernwright.runtime.array import Array, asarray, host_empty
-from kernwright.runtime.devices import Device, default_device, get_device
+from kernwright.runtime.devices import Device, current_default, default_device, get_device
 from kernwright.tuner.space import Config
 
 MAX_PLANS = 4096
@@ -27,6 +28,7 @@ class _Plan:
 
     op: Op  # Held so that its id, which is in the key, is not reused.
     outputs: tuple[TensorSpec, ...]
+    allocate: Callable[[], Any]
     config: Config
     scope: tuning.Scope | None
     store_revision: int
@@ -106,8 +108,7 @@ def _launch(
     key: list[Any],
     chosen: Config | None = None,
 ) -> Any:
-    device = get_device(device_name)
-    key += device.name, device.threads, os.environ.get("KERNWRIGHT_HOME")
+    key.append(current_default.get() if device_name is None else get_device(device_name).name)
     if attributes:
         key.append(_attributes_key(op, attributes))
     plan, scope = _plans.get(tuple(key)), tuning.current_scope.get()
@@ -116,13 +117,12 @@ def _launch(
         or plan.store_revision != tuning.store_revision
         or (scope is not None and plan.scope is not scope)
     ):
-        plan, out = _make_plan(op, inputs, attributes, out, device, chosen)
+        plan, out = _make_plan(op, inputs, attributes, out, get_device(device_name), chosen)
         if len(_plans) >= MAX_PLANS:
             _plans.clear()
         _plans[tuple(key)] = plan
     elif out is None:
-        specs = plan.outputs
-        out = host_empty(*specs[0]) if len(specs) == 1 else tuple(host_empty(*s) for s in specs)
+        out = plan.allocate()
     elif type(out) is tuple or not out.flags.writeable:
         _checked_outputs(op, out, plan.outputs)
 
@@ -143,10 +143,8 @@ def _make_plan(
     chosen: Config | None,
 ) -> tuple[_Plan, Any]:
     specs = output_specs(op, inputs, attributes)
-    if out is None:
-        outputs = tuple(host_empty(*spec) for spec in specs)
-    else:
-        outputs = _checked_outputs(op, out, specs)
+    allocate = _allocator(specs)
+    outputs = _checked_outputs(op, allocate() if out is None else out, specs)
     call = Call(op, tuple(inputs), outputs, attributes, device)
     scope = tuning.current_scope.get()
     if chosen:
@@ -162,8 +160,17 @@ def _make_plan(
                 f"With {dict(first.config)}: {first.reason}"
             )
         config = choice.config
-    plan = _Plan(op, specs, dict(config), scope, tuning.store_revision)
+    plan = _Plan(op, specs, allocate, dict(config), scope, tuning.store_revision)
     return plan, outputs[0] if len(outputs) == 1 else outputs
+
+
+def _allocator(specs: Sequence[TensorSpec]) -> Callable[[], Any]:
+    if len(specs) > 1:
+        return lambda: tuple(host_empty(*spec) for spec in specs)
+    shape, dtype = specs[0]
+    # Aligning an array takes microseconds, which a small one never earns back.
+    small = math.prod(size or 1 for size in shape) <= 16384
+    return functools.partial(np.empty if small else host_empty, shape, dtype)
 
 
 def _checked_outputs(op: Op, out: Any, specs: Sequence[TensorSpec]) -> tuple[HostArray, ...]:

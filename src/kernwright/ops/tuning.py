@@ -82,13 +82,15 @@ def choose_config(
     """
     space, default, inapplicable = _overridden(call, tunable_space or {}, tunables or {})
     choice = Choice(default, "default", inapplicable=inapplicable)
-    store = Store()
     only_default = space.combinations == 1 and space.first().items() <= default.items()
-    if not call.device.timed or only_default or (seconds <= 0 and store.is_empty()):
+    if not call.device.timed or only_default:
         return choice
 
-    key = store_key(call, space, default)
+    store = Store()
     try:
+        if seconds <= 0 and not store.mentions(call.op.name, _arguments(call)):
+            return dataclasses.replace(choice, warnings=tuple(store.warnings))
+        key = store_key(call, space, default)
         entry = store.get(key) or Entry(None, None, 0.0, ())
     except NewerStoreError as error:
         if seconds > 0:
@@ -127,13 +129,17 @@ def forget_config(
 
 
 def store_key(call: Call, space: Space, default: Config) -> Key:
+    code = fingerprint(call.op.launch, space, sorted(default.items()))
+    return Key(call.op.name, code, call.device.identity, call.device.threads, _arguments(call))
+
+
+def _arguments(call: Call) -> str:
     arguments = {
         "inputs": [None if array is None else _layout(array) for array in call.inputs],
         "outputs": [_layout(array) for array in call.outputs],
         "attributes": call.attributes,
     }
-    code = fingerprint(call.op.launch, space, sorted(default.items()))
-    return Key(call.op.name, code, call.device.identity, call.device.threads, canonical(arguments))
+    return canonical(arguments)
 
 
 def canonical(value: Any) -> str:

@@ -33,7 +33,7 @@ CREATE TABLE results (
     budget REAL NOT NULL,
     trials TEXT NOT NULL,
     updated TEXT NOT NULL,
-    PRIMARY KEY (op, fingerprint, device, threads, arguments)
+    PRIMARY KEY (op, arguments, device, threads, fingerprint)
 )
 """
 _MATCH = "op = ? AND fingerprint = ? AND device = ? AND threads = ? AND arguments = ?"
@@ -80,9 +80,14 @@ class Store:
         self.path = path or data_folder() / FILE_NAME
         self.warnings: list[str] = []
 
-    def is_empty(self) -> bool:
-        """True only if there is certainly nothing to get. It does not open the file."""
-        return not _unsaved and not os.path.exists(self.path)
+    def mentions(self, op: str, arguments: str) -> bool:
+        """Whether any key has these two parts. It spares working out the rest of a key."""
+        if any((key.op, key.arguments) == (op, arguments) for _, key in list(_unsaved)):
+            return True
+        query = "SELECT 1 FROM results WHERE op = ? AND arguments = ?"
+        return os.path.exists(self.path) and bool(
+            self._transact(lambda db: db.execute(query, (op, arguments)).fetchall(), write=False)
+        )
 
     def get(self, key: Key) -> Entry | None:
         if (self.path, key) in _unsaved:
