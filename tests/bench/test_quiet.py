@@ -24,3 +24,12 @@ def test_it_sees_a_spinning_thread_and_its_end(monkeypatch, threads_folder):
         stop.set()
         spinner.join()
     assert quiet.wait_until_quiet(timeout=30)
+
+
+def test_waiting_is_summed_over_the_threads(tmp_path, monkeypatch):
+    for thread, counters in {"1": "9 250000000 3\n", "2": "9 500000000 3\n", "ended": None}.items():
+        (tmp_path / thread).mkdir()
+        if counters:
+            (tmp_path / thread / "schedstat").write_text(counters)
+    monkeypatch.setattr(quiet, "_THREADS", str(tmp_path))
+    assert quiet.seconds_waited_for_cores() == 0.75

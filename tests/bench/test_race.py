@@ -2,7 +2,6 @@ import itertools
 
 import pytest
 
-from kernwright.bench import quiet
 from kernwright.bench import race as racing
 from kernwright.bench.peers.trial import Entrant
 from kernwright.tuner.timing import Timing
@@ -34,11 +33,15 @@ def test_a_thread_that_never_sleeps_is_reported(monkeypatch):
     assert any("kept running" in warning for warning in racing.race(lambda: None, []).warnings)
 
 
-@pytest.mark.parametrize(("waited", "warned"), [((0, 99, 99, 99), False), ((0, 99, 99, 198), True)])
-def test_a_crowded_race_is_run_again_and_then_reported(monkeypatch, waited, warned):
-    readings = list(waited)
+@pytest.mark.parametrize(
+    ("overall_then_at_the_end", "warned"),
+    [([0.0, 0.0], False), ([0.5, 0.0, 0.0, 0.0], False), ([0.5, 0.5], True)],
+    ids=["idle", "briefly busy", "always busy"],
+)
+def test_a_crowded_race_is_run_again_or_reported(monkeypatch, overall_then_at_the_end, warned):
+    readings = list(overall_then_at_the_end)
     monkeypatch.setattr(racing, "SECONDS_EACH", 0.01)
-    monkeypatch.setattr(quiet, "seconds_waited_for_cores", lambda: readings.pop(0))
+    monkeypatch.setattr(racing, "crowding_meter", lambda: lambda: readings.pop(0))
     warnings = racing.race(lambda: None, []).warnings
     assert not readings
     assert any("wait for cores" in warning for warning in warnings) == warned

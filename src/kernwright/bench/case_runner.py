@@ -94,6 +94,7 @@ class _CaseRunner:
         if bound.op.summed_axes is not None:
             axis = bound.op.summed_axes(*inputs, **case.attributes)[0]
             self._record(work=replace(work, summed_length=work.shapes[0][axis]))
+        self._on_step("computing the reference")
         verifier = make_verifier(call, bound.outputs)
         config = self._choose(case, verifier)
 

@@ -25,6 +25,7 @@ class Race:
 class _Heat:
     timings: Mapping[int, Timing]
     crowding: float
+    crowding_at_the_end: float
     quiet: bool
 
 
@@ -34,7 +35,8 @@ def race(ours: Callable[[], object], entrants: Sequence[Entrant]) -> Race:
     fastest_peer = min((entrant.trial.low for entrant in entrants), default=0.0)
     seconds = min(max(SECONDS_EACH, 1.5 * time_batch(ours, 1), 1.5 * fastest_peer), _MOST_SECONDS)
     heat = _run_heat(calls, seconds)
-    if heat.crowding > CROWDED:
+    # A disturbance that has passed is worth another try; a machine that stays busy is not.
+    if heat.crowding > CROWDED >= heat.crowding_at_the_end:
         heat = min(heat, _run_heat(calls, seconds), key=lambda heat: heat.crowding)
 
     peers: dict[str, PeerResult] = {}
@@ -56,13 +58,14 @@ def race(ours: Callable[[], object], entrants: Sequence[Entrant]) -> Race:
 
 def _run_heat(calls: Mapping[int, Callable[[], object]], seconds: float) -> _Heat:
     quiet = True
+    meters = []
 
     def clear_the_cores(_: int) -> None:
         nonlocal quiet
         quiet = quiet and wait_until_quiet()  # A thread that never sleeps is waited for once.
+        meters.append(crowding_meter())
 
-    meter = crowding_meter()
     timings = measure_interleaved(calls, seconds=seconds, before_turn=clear_the_cores)
-    crowding = meter()
+    heat = _Heat(timings, meters[0](), meters[-len(calls)](), quiet)
     clear_the_cores(_OURS)
-    return _Heat(timings, crowding, quiet)
+    return heat
