@@ -84,6 +84,27 @@ def test_tiles_and_ranges_take_run_time_bounds(device):
     assert_equal(out, expected)
 
 
+def test_blocks_may_come_from_parameters_and_shapes(device):
+    @kw.kernel
+    def block_sums(x: kw.Tensor, out: kw.Tensor, rows: int):
+        for m in kw.grid(x.shape[0], rows):
+            for k in kw.tiles(x.shape[1], (x.shape[1] + 2) // 3):
+                out[m, k] = kw.sum(x[m, k])
+
+    for rows, width in [(1, 7), (4, 50), (100, 20_011)]:
+        x, out = whole((7, width)), poisoned((7, width))
+        block_sums(x, out, rows, device=device)
+        expected, columns = x.copy(), (width + 2) // 3
+        for i in range(0, 7, rows):
+            for j in range(0, width, columns):
+                block = expected[i : i + rows, j : j + columns]
+                block[...] = block.sum()
+        assert_equal(out, expected)
+    for rows in (0, -1):
+        with pytest.raises(kw.Error, match="block"):
+            block_sums(x, out, rows, device=device)
+
+
 def test_nested_loops_and_short_and_long_constant_ranges(device):
     @kw.kernel
     def nest(x: kw.Tensor, out: kw.Tensor):

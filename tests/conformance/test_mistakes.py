@@ -55,8 +55,8 @@ def too_many_indices(x: kw.Tensor, out: kw.Tensor):
     out[0, 0] = x[0, 0, 0]
 
 
-def run_time_block(x: kw.Tensor, out: kw.Tensor):
-    for m in kw.grid(8, x.shape[0]): out[m, 0] = 0  # fmt: skip  # noqa: E701
+def block_unknown_at_launch(x: kw.Tensor, out: kw.Tensor):
+    for m in kw.grid(8, int(x[0, 0])): out[m, 0] = 0  # fmt: skip  # noqa: E701
 
 
 def bitcast_to_another_size(x: kw.Tensor, out: kw.Tensor):
@@ -78,7 +78,7 @@ MISTAKES = [
     assignment_into_a_value,
     branch_on_a_tile,
     too_many_indices,
-    run_time_block,
+    block_unknown_at_launch,
     bitcast_to_another_size,
     failed_assertion,
 ]

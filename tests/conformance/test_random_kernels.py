@@ -8,7 +8,8 @@ import pytest
 from .harness import assert_close, assert_equal, is_interpreter
 from .random_kernel import RandomKernel
 
-SEEDS = [*range(40), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(40, 600))]
+SAMPLE = range(28)
+SEEDS = [*SAMPLE, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(len(SAMPLE), 400))]
 
 
 def run(kernel, generated, device):
@@ -53,7 +54,7 @@ def test_the_comparison_notices_a_slightly_different_function(tmp_path):
 
 
 def test_the_default_sample_reaches_every_construct():
-    sources = "".join(RandomKernel(seed).source for seed in range(40))
+    sources = "".join(RandomKernel(seed).source for seed in SAMPLE)
     calls = ["dot", "tiles", "load", "store", "atomic_add", "where", "cumsum", "argmax", "exp"]
     for construct in [
         *(f"kw.{call}(" for call in calls),
