@@ -4,7 +4,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from kernwright.runtime.devices import get_device
 
 from kernwright import dtypes
 from kernwright.bench import race, verification
@@ -12,6 +11,7 @@ from kernwright.bench.case_runner import Bench, run_case
 from kernwright.bench.limits import Limit
 from kernwright.manifests import binding
 from kernwright.manifests.records import Case, Cycle, Metric, Normal, Tensor
+from kernwright.runtime.devices import get_device
 from kernwright.tuner.space import Space
 
 FLOPS = 2 * 3 * 65536 * 2
@@ -68,6 +68,16 @@ def test_a_case_that_only_the_exact_check_fails_is_wrong_and_gets_no_time(run):
     assert result.status == "wrong"
     assert "m.json: case 'deep': on small integers" in result.message
     assert result.seconds is result.metrics.gflops is result.limit_fraction is None
+
+
+def test_an_op_that_spoils_its_inputs_gets_no_time(run, product_op):
+    def launch(a, b, *, out, WAY):
+        product_op.launch(a, b, out=out)
+        a *= 0.5
+
+    result = run(launch=launch)
+    assert (result.status, result.seconds) == ("wrong", None)
+    assert "change its inputs" in result.message
 
 
 def test_a_wrong_candidate_never_wins_and_is_not_stored(run):

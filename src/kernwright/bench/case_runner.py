@@ -1,5 +1,6 @@
 """One case from start to end: generate, tune, verify, time, rate."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -52,7 +53,9 @@ def run_case(
         cause = describe_exception(error)
         unbound = isinstance(error, InputError) and runner.result.work is None
         message = str(error) if unbound else case_message(case, cause)
-        return replace(runner.result, status="error", message=message)
+        runner.result = replace(runner.result, status="error", message=message)
+    if runner.result.status == "error" or runner.result.rejected:
+        gc.collect()  # A traceback in a cycle would keep this case's tensors through the next.
     return runner.result
 
 
@@ -101,17 +104,23 @@ class _CaseRunner:
         self._on_step("verifying")
         mismatch = verifier.check(config)
         self._record(max_error=max_error(outputs, verifier.expectations))
-        if mismatch is not None:
-            self._record(status="wrong", message=case_message(case, mismatch))
-            if self.result.config_source != "default":
-                forget_config(call, tunable_space=case.tunable_space, tunables=case.tunables)
-                self._record(f"the stored config {dict(config)} was wrong, and has been dropped")
-            return None
-        self._record(status="ok")
-        if self._bench.limits is None:
-            return None
-        verifier = replace(verifier, exact=None)  # Its inputs are as large as the case's.
-        return self._time(verifier, config)
+        times = None
+        if mismatch is None and self._bench.limits is not None:
+            verifier = replace(verifier, exact=None)  # Its inputs are as large as the case's.
+            times = self._time(verifier, config)
+            if later := verifier.check_on_data(config):
+                mismatch = (
+                    f"right at first, but after being timed {later}; "
+                    "does it change its inputs, keep state or have a race?"
+                )
+        if mismatch is None:
+            self._record(status="ok")
+            return times
+        self._record(status="wrong", message=case_message(case, mismatch))
+        if self.result.config_source != "default":
+            forget_config(call, tunable_space=case.tunable_space, tunables=case.tunables)
+            self._record(f"the stored config {dict(config)} was wrong, and has been dropped")
+        return None
 
     def _choose(self, case: Case, verifier: Verifier) -> Config:
         self._on_step("tuning" if self._bench.tune_seconds else "verifying")

@@ -20,7 +20,7 @@ _TRIAL_SECONDS = 0.02
 # A call this many times slower than another peer's cannot be the fastest, whatever the noise.
 _OUT_OF_THE_RACE = 5
 _ALWAYS_AFFORDABLE = 0.05
-_LONGEST_HOPELESS_CALL = 0.25
+_LONGEST_HOPELESS_CALL = 0.1
 _LONGEST_CALL = 30.0
 # A library's second-best way is timed too if the trial found it this close to its best.
 _TOO_CLOSE_TO_CALL = 1.5
@@ -107,7 +107,7 @@ def _hopeless(fastest: float) -> float:
 
 
 def _time(run: Callable[[], object], first_seconds: float, fastest: float | None) -> Timing:
-    if fastest is not None and first_seconds > 4 * _hopeless(fastest):
+    if fastest is not None and first_seconds > max(1.0, 4 * _hopeless(fastest)):
         return summarize([first_seconds])  # No warm-up would make up for so much.
     deadline = time.perf_counter() + _TRIAL_SECONDS
     samples = [time_batch(run, 1)]
