@@ -31,7 +31,7 @@ def number(thing: Any) -> Dynamic:
     if isinstance(thing, Dynamic):
         return thing
     if isinstance(thing, np.generic) and thing.dtype in dtypes.NAMES:
-        return Dynamic(ir.Constant(dtypes.as_dtype(thing.dtype), (), thing.item()))  # type: ignore[arg-type]
+        return Dynamic(ir.Constant(dtypes.as_dtype(thing.dtype), (), thing.item()))
     if isinstance(thing, bool):
         return Dynamic(ir.Constant(dtypes.bool_, (), thing), weak=True)
     if isinstance(thing, int):

@@ -72,9 +72,10 @@ def _of_shape(context: Context, shape: tuple[Any, ...], dtype: dtypes.DType, nam
         return {"shape": shape, "dtype": dtype, "ndim": len(shape)}[name]
     if len(shape) == 1:
         return shape[0]
-    factors = (arithmetic.number(size).value for size in shape)
-    product = functools.partial(context.builder.arithmetic, "mul")
-    return Dynamic(functools.reduce(product, factors, ir.integer(1)), weak=True)
+    count: ir.Value = ir.integer(1)
+    for size in shape:
+        count = context.builder.arithmetic("mul", count, arithmetic.number(size).value)
+    return Dynamic(count, weak=True)
 
 
 def _of_tile_index(context: Context, index: TileIndex, name: str) -> Dynamic:

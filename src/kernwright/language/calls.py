@@ -42,7 +42,7 @@ def call(context: Context, callee: Any, args: tuple[Any, ...], kwargs: dict[str,
     if isinstance(callee, Symbol) or not callable(callee):
         raise KernelError(f"cannot call {describe(callee)}", "Index with [ ], not ( ).")
     name = getattr(callee, "__name__", "this")
-    if getattr(primitives, name, None) is callee and name in _PRIMITIVES:
+    if name in _PRIMITIVES and getattr(primitives, name) is callee:
         bound = _bind(callee, f"kw.{name}", args, kwargs)
         return _PRIMITIVES[name](context, *bound.args)
     static = is_static((*args, *kwargs.values()))

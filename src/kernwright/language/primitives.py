@@ -24,14 +24,19 @@ def _run(name: str, *args: Any) -> Any:
     return getattr(active, name)(*args)
 
 
+def _steps(name: str, *args: Any) -> Iterator[Any]:
+    steps: Iterator[Any] = iter(_run(name, *args))
+    return steps
+
+
 def grid(size: Any, block: Any = None) -> Iterator[Any]:
     """The parallel loop over `size` in tiles of `block`; a block of None yields plain integers."""
-    return iter(_run("grid", size, block))
+    return _steps("grid", size, block)
 
 
 def tiles(*bounds: Any) -> Iterator[Any]:
     """`tiles([start,] stop, block)`: the sequential loop over tiles of `block`."""
-    return iter(_run("tiles", *bounds))
+    return _steps("tiles", *bounds)
 
 
 def static(size: Any) -> Any:

@@ -23,37 +23,24 @@ _REFERENCE_BLOCK = 1 << 22
 
 
 @kw.func
-def matrix_matrix(a: Any, b: Any) -> Any:
-    return kw.dot(a, b)
-
-
-@kw.func
-def matrix_vector(a: Any, b: Any) -> Any:
-    """`b` has one column, so the vectors run along the sum instead of across it."""
-    return kw.sum(a * b.T, axis=1, keepdims=True)
+def product(a: kw.Tensor, b: kw.Tensor, batch: Any, m: Any, k: Any, n: Any) -> Any:
+    if kw.static(b.shape[-1] == 1):  # Matrix times vector: run along the sums, not across them.
+        return kw.sum(a[*batch, m, k] * b[*batch, k, 0], axis=1, keepdims=True)
+    return kw.dot(a[*batch, m, k], b[*batch, k, n])
 
 
 @kernel
-def matmul(
-    a: kw.Tensor, b: kw.Tensor, out: kw.Tensor, bm: int, bn: int, product: kw.Const[Any]
-) -> None:
+def matmul(a: kw.Tensor, b: kw.Tensor, out: kw.Tensor, bm: int, bn: int) -> None:
     for *batch, m, n in kw.grid(out.shape, (None,) * (out.ndim - 2) + (bm, bn)):
-        out[*batch, m, n] = product(a[*batch, m, :], b[*batch, :, n])
+        out[*batch, m, n] = product(a, b, batch, m, slice(None), n)
 
 
 @kernel
 def matmul_split_k(
-    a: kw.Tensor,
-    b: kw.Tensor,
-    parts: kw.Tensor,
-    out: kw.Tensor,
-    bm: int,
-    bn: int,
-    bk: int,
-    product: kw.Const[Any],
+    a: kw.Tensor, b: kw.Tensor, parts: kw.Tensor, out: kw.Tensor, bm: int, bn: int, bk: int
 ) -> None:
     for k, m, n in kw.grid((a.shape[1], *out.shape), (bk, bm, bn)):
-        parts[k.start // bk, m, n] = product(a[m, k], b[k, n])
+        parts[k.start // bk, m, n] = product(a, b, (), m, k, n)
     for m, n in kw.grid(out.shape, (16, 4096)):
         out[m, n] = kw.sum(parts[:, m, n], axis=0)
 
@@ -92,20 +79,19 @@ def launch(
 ) -> None:
     a, b, out = as_matrices(a, b, out)
     options = _options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH)
-    product = matrix_vector if VARIANT == "matrix-vector" and out.shape[-1] == 1 else matrix_matrix
     if SPLIT_K > 1 and out.ndim == 2:
         length = a.shape[1]
         bk = max(1, -(-length // (SPLIT_K * 64))) * 64
         parts = host_empty((-(-length // bk), *out.shape), dtypes.float32)
-        matmul_split_k(a, b, parts, out, BM, BN, bk, product=product, options=options)
+        matmul_split_k(a, b, parts, out, BM, BN, bk, options=options)
     else:
-        matmul(a, b, out, BM, BN, product=product, options=options)
+        matmul(a, b, out, BM, BN, options=options)
 
 
 def outputs(a: HostArray, b: HostArray) -> list[TensorSpec]:
     if a.dtype != b.dtype or not dtypes.is_float(a.dtype):
         raise ArgumentError(
-            f"MatMul takes two operands of one of float32, float16 and bfloat16, not {a.dtype} and {b.dtype}"
+            f"MatMul takes two operands of the same float dtype, not {a.dtype} and {b.dtype}"
         )
     problem = f"cannot multiply shapes {tuple(a.shape)} and {tuple(b.shape)}"
     if not a.shape or not b.shape:

@@ -74,7 +74,7 @@ def _tensors(value: Any, name: str) -> Any:
 def _number(value: Any, kind: type, name: str) -> Any:
     if not isinstance(value, _ACCEPTED[kind]) or (kind is not bool and isinstance(value, bool)):
         raise ArgumentError(
-            f"{name} must be {'an' if kind is int else 'a'} {kind.__name__}, not {type(value).__name__}"
+            f"{name} is declared {kind.__name__}, but was given {type(value).__name__}"
         )
     if isinstance(value, int | np.integer) and not -(1 << 63) <= int(value) < 1 << 63:
         raise ArgumentError(f"{name} does not fit in 64 bits")
@@ -126,7 +126,7 @@ def signature(parameters: Sequence[Parameter], checked: Mapping[str, Any]) -> Ha
             return tuple(map(of_tensor, value))
         return None if value is None else tensor_type(value)
 
-    def of_constant(value: Any) -> Hashable:
+    def of_constant(value: Any) -> object:
         # To Python 1, 1.0 and True are equal, and so are 0.0 and -0.0.
         if isinstance(value, tuple):
             return type(value), *map(of_constant, value)

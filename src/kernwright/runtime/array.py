@@ -16,7 +16,7 @@ _ALIGNMENT = 64
 
 
 class Array:
-    """An array on a device. Reshaping, transposing, slicing and broadcasting copy nothing."""
+    """An array on a device. Its views copy nothing."""
 
     __slots__ = ("_device", "_host")
 
@@ -30,7 +30,7 @@ class Array:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._host.shape
+        return tuple(self._host.shape)
 
     @property
     def dtype(self) -> DType:
@@ -99,7 +99,7 @@ def host_array(value: object, name: str) -> HostArray:
         )
     if value.dtype not in dtypes.NAMES:
         raise ArgumentError(
-            f"{name} has dtype {value.dtype}, which kernels do not take; convert it with .astype to "
+            f"{name} has dtype {value.dtype}, which kernels lack; convert it with .astype to "
             f"one of {', '.join(dtypes.BY_NAME)}"
         )
     if value.ndim > dtypes.MAX_RANK:

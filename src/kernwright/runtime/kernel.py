@@ -75,14 +75,8 @@ class Kernel:
             args = tuple([x.numpy() if type(x) is Array else x for x in args])
             kinds = tuple(map(type, args))
         values = constants.values()
-        key = (
-            device or current_default.get(),
-            options,
-            kinds,
-            *constants,
-            *values,
-            *map(type, values),
-        )
+        where = current_default.get() if device is None else device
+        key = (where, options, kinds, *constants, *values, *map(type, values))
         try:
             shortcuts = self._shortcuts.get(key, ())
         except TypeError:

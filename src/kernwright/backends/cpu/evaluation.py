@@ -66,7 +66,8 @@ class Evaluator:
 
     def inputs(self, *values: ir.Value) -> list[ir.Value]:
         """The tiles that computing these reaches, up to and with the buffered ones."""
-        found, pending = {}, [value for value in values if value.shape]
+        found: dict[ir.Value, None] = {}
+        pending = [value for value in values if value.shape]
         while pending:
             if (value := pending.pop()) not in found:
                 found[value] = None
@@ -209,7 +210,7 @@ class _Reader:
     def locate(self, access: ir.Load | ir.Store, point: Point) -> tuple[memory.Place, Reg | None]:
         """Where an access lies, and which of its lanes are in range and not masked off."""
         emitter = self.emitter
-        valid = access.mask and self.read(access.mask, point)
+        valid = self.read(access.mask, point) if access.mask else None
         place = [self.index(index, point) for index in access.indices]
         sizes = self.evaluator.sizes[access.tensor]
         for index, position, size in zip(access.indices, place, sizes, strict=True):

@@ -54,7 +54,7 @@ def _engine() -> Any:
 
 
 def load(code: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Any:
-    """Link object code. The library gives its exports' addresses by name, for as long as it lives."""
+    """Link object code. The library maps its exports to addresses, valid while it lives."""
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
     for name, address in imports.items():
         builder.import_symbol(name, address)

@@ -198,9 +198,8 @@ def _down_columns(
                 row.values = combiner.combine(row.values, [evaluator.read(node.source, at)])
             before = memory.load(result, place, point.lanes, point.active, None, evaluator.target)
             before = emitter.select(group.index.equals(0), identity[0], before)
-            memory.store(
-                result, place, *combiner.combine([before], row.values), point.lanes, point.active
-            )
+            (total,) = combiner.combine([before], row.values)
+            memory.store(result, place, total, point.lanes, point.active)
 
         sweeps.sweep(evaluator, others, vector_axis, visit)
 

@@ -204,14 +204,15 @@ def _define_run(emitter: Emitter) -> None:
         )
         share, extra = steps // team, steps % team
         chunk = emitter.select(team.equals(1), steps, share // _CHUNKS_PER_SHARE + 1)
-        job = {
+        job: dict[str, Operand] = {
             "function": task,
             "captures": captures,
             "scratch_need": size,
             "team": team,
             "chunk": chunk,
+            "status": Status.DONE,
         }
-        for name, value in {**job, "status": Status.DONE}.items():
+        for name, value in job.items():
             pool.set(name, value)
         with flow.loop(emitter, 0, team) as member:
             worker, start = (

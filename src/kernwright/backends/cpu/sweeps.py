@@ -181,7 +181,7 @@ def copy(
     axis: int,
     write: Callable[[Point, Reg], None],
 ) -> None:
-    """Hand each vector of a tile along `axis` to `write`, turning blocks if it lies the other way."""
+    """Hand a tile's vectors along `axis` to `write`, turning blocks if it lies the other way."""
 
     def read(point: Point) -> Reg:
         return evaluator.read(value, point)

@@ -67,6 +67,6 @@ def host_targets() -> dict[str, Target]:
     targets: dict[str, Target] = {}
     for name, (needs, level, vectors) in _X86.items():
         if all(features.get(feature) for feature in needs):
-            model = (level, "") if targets else (cpu, flags)
-            targets[name] = Target(name, triple, *model, *vectors, *caches)
+            model, extras = (level, "") if targets else (cpu, flags)
+            targets[name] = Target(name, triple, model, extras, *vectors, *caches)
     return targets
