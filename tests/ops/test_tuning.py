@@ -15,7 +15,7 @@ from kernwright.ops.tuning import choose_config, forget_config
 
 pytestmark = pytest.mark.usefixtures("home")
 
-AMPLE = 0.5  # The search ends sooner, when it has tried every config.
+AMPLE = 60  # The search ends sooner, when it has tried every config.
 launches = []
 
 

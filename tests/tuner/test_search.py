@@ -142,3 +142,9 @@ def test_a_huge_space(clock):
     default = dict.fromkeys("abcdefgh", 50)
     machine = Machine(clock, lambda config: 1e-4 * config["a"])
     assert machine.search(space, default).run(3.0).config["a"] < 50
+
+
+@pytest.mark.parametrize("scale", [0.01, 4, 6, 12, 40])
+def test_the_finals_fit_in_the_budget_for_short_and_long_calls(clock, scale):
+    Machine(clock, lambda config: scale * bowl(config)).search().run(2.0)
+    assert 1.5 < clock.now < 2.3

@@ -8,7 +8,13 @@ from typing import TypeAlias
 
 from kernwright.tuner.space import Config, Space
 from kernwright.tuner.strategy import propose
-from kernwright.tuner.timing import Clock, measure_interleaved, time_batch
+from kernwright.tuner.timing import (
+    ENOUGH_SAMPLES,
+    LONG_CALL,
+    Clock,
+    measure_interleaved,
+    time_batch,
+)
 from kernwright.tuner.trials import ConfigKey, Trial, config_key
 
 Check: TypeAlias = Callable[[Config], str | None]
@@ -102,7 +108,10 @@ class Search:
         # The check left the caches cold and the threads asleep, which can cost a millisecond.
         if not ranked or least < _HOPELESS * (ranked[0].seconds or 0.0) + 1e-3:
             calls = 1
-            while calls < (3 if least < 0.02 else 2) or self._clock() - start < _SCREENING_SECONDS:
+            while (
+                calls < (3 if least < LONG_CALL else 2)
+                or self._clock() - start < _SCREENING_SECONDS
+            ):
                 least = min(least, time_batch(call, max(1, int(1e-4 / least)), self._clock))
                 calls += 1
         self._trials[config_key(config)] = Trial(config, least)
@@ -113,7 +122,7 @@ class Search:
 
     def _finals_seconds(self, budget: float) -> float:
         best = next((trial.seconds for trial in self._ranked()), None) or 0.0
-        return min(0.3 * budget, max(min(0.12 * budget, 1.0), 8 * (_CHALLENGERS + 1) * best))
+        return min(0.3 * budget, max(min(0.12 * budget, 1.0), 10 * (_CHALLENGERS + 1) * best))
 
     def _decide(self, seconds: float) -> Trial | None:
         """Hold finals until their winner is confirmed."""
@@ -142,12 +151,14 @@ class Search:
         if len(finalists) == 1:
             return self._trials[finalists[0]]
 
+        share = seconds / len(finalists)
+        calls_per_turn = 2 if best < LONG_CALL else 1
         turns: list[ConfigKey] = []
         try:
             timings = measure_interleaved(
                 {key: self._subject.bind(self._trials[key].config) for key in finalists},
-                seconds=seconds / len(finalists),
-                rounds=max(2, min(6, int(seconds / (len(finalists) * best)) - 1)),
+                seconds=share,
+                rounds=max(2, min(ENOUGH_SAMPLES, int((share / best - 1) / calls_per_turn))),
                 before_turn=turns.append,
                 clock=self._clock,
             )

@@ -16,6 +16,8 @@ _Key = TypeVar("_Key")
 ENOUGH_SAMPLES = 6
 # Shorter calls are timed in batches, so that reading the clock adds under 0.1%.
 _SHORTEST_SAMPLE = 200e-6
+LONG_CALL = 0.02
+"""Seconds from which cold caches and sleeping threads no longer show in a call's time."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,11 +99,11 @@ class _Contender:
         # unless a call is too long for that to show.
         estimate = self.turns[-1][-1] if self.turns else 0.0
         samples = []
-        if estimate < max(seconds, 0.02):
+        if estimate < LONG_CALL:
             estimate = time_batch(self.call, 1, self.clock)
             while self.clock() - start < 0.15 * seconds:
                 estimate = min(estimate, time_batch(self.call, 1, self.clock))
-            if estimate >= max(seconds, 0.02):
+            if estimate >= LONG_CALL:
                 samples.append(estimate)
         count = math.ceil(_SHORTEST_SAMPLE / estimate)
         while not samples or self.clock() - start + count * estimate / 2 < seconds:
