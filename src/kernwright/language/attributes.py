@@ -11,7 +11,7 @@ from kernwright import dtypes
 from kernwright.errors import KernelError
 from kernwright.ir import nodes as ir
 from kernwright.language import arithmetic, tile_operations
-from kernwright.language.context import Context
+from kernwright.language.context import Context, is_library
 from kernwright.language.source import NotCompilableError
 from kernwright.language.symbols import (
     Dynamic,
@@ -25,7 +25,6 @@ from kernwright.language.symbols import (
 
 _METHODS = ("astype", "reshape", "sum", "max", "min", "argmax", "cumsum")
 _SHAPE_ATTRIBUTES = ("shape", "dtype", "ndim", "size")
-_STABLE_PACKAGES = ("kernwright", "numpy", "math", "ml_dtypes")
 
 
 def attribute(context: Context, owner: Any, name: str) -> Any:
@@ -89,9 +88,6 @@ def _of_tile_index(context: Context, index: TileIndex, name: str) -> Dynamic:
 
 
 def _of_object(context: Context, owner: Any, name: str) -> Any:
-    library = (
-        isinstance(owner, types.ModuleType) and owner.__name__.split(".")[0] in _STABLE_PACKAGES
-    )
-    if library or isinstance(owner, np.dtype | tuple | int | float | str):
+    if is_library(owner) or isinstance(owner, np.dtype | tuple | int | float | str):
         return getattr(owner, name)
-    return context.capture((id(owner), name), functools.partial(getattr, owner, name))
+    return context.capture((id(owner), name), functools.partial(getattr, owner, name, None))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 from kernwright.errors import Location
@@ -9,12 +10,15 @@ from kernwright.ir import nodes as ir
 from kernwright.ir import scalars
 from kernwright.ir.builder import Builder
 
+_LIBRARIES = ("kernwright", "numpy", "math", "ml_dtypes")
+
 
 @dataclass(frozen=True, slots=True)
 class Capture:
     """A global, closure variable or attribute that was compiled in, and how to read it again."""
 
     read: Callable[[], Any]
+    """It does not raise, even if the thing is gone."""
     value: Any
 
     def is_current(self) -> bool:
@@ -23,6 +27,11 @@ class Capture:
             return now is self.value or (type(now) is type(self.value) and bool(now == self.value))
         except Exception:
             return False
+
+
+def is_library(thing: object) -> bool:
+    """Whether it is a module whose names keep their meaning, and so need no watching."""
+    return isinstance(thing, ModuleType) and thing.__name__.partition(".")[0] in _LIBRARIES
 
 
 class Context:
@@ -74,7 +83,8 @@ class Context:
     def capture(self, key: object, read: Callable[[], Any]) -> Any:
         """Read something from outside the kernel, so that a later change to it is noticed."""
         value = read()
-        self.captures[key] = Capture(read, value)
+        if not is_library(value):
+            self.captures[key] = Capture(read, value)
         if isinstance(value, list):
             return self.capture((id(value), "items"), lambda: tuple(value))
         return value

@@ -6,6 +6,7 @@ import difflib
 import functools
 import operator
 from collections.abc import Callable, Iterator
+from types import CellType
 from typing import Any
 
 from kernwright import dtypes
@@ -53,6 +54,7 @@ _OPERATORS: dict[type, tuple[str, Callable[..., Any]]] = {
     ast.Invert: ("not", operator.invert),
 }
 _RESULT = "this expression"
+_EMPTY = object()
 
 
 class Expressions:
@@ -129,10 +131,8 @@ class Expressions:
         code, namespace = function.__code__, function.__globals__
         if name in code.co_freevars and function.__closure__:
             cell = function.__closure__[code.co_freevars.index(name)]
-            try:
-                return self.context.capture(id(cell), lambda: cell.cell_contents)
-            except ValueError:
-                pass
+            if _contents(cell) is not _EMPTY:
+                return self.context.capture(id(cell), functools.partial(_contents, cell))
         elif name not in code.co_varnames + code.co_cellvars:
             if name in namespace:
                 read = functools.partial(namespace.get, name)
@@ -160,8 +160,8 @@ class Expressions:
         if isinstance(owner, Dynamic):
             return indexing.view(self.context, owner, index)
         if isinstance(owner, dict) and is_static(index):
-            read = functools.partial(calls.compile_time, operator.getitem, owner, index)
-            return self.context.capture((id(owner), index), read)
+            calls.compile_time(operator.getitem, owner, index)  # Raises for a missing key.
+            return self.context.capture((id(owner), index), functools.partial(owner.get, index))
         if not isinstance(owner, tuple):
             remedy = (
                 "Only tensors, tiles and tuples can be; pass an array as a kw.Tensor parameter."
@@ -287,6 +287,13 @@ class Expressions:
                 raise NotCompilableError(
                     "cannot assign to this", "Assign to a name, or to x[index]."
                 )
+
+
+def _contents(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return _EMPTY
 
 
 def unpack(targets: list[ast.expr], values: tuple[Any, ...]) -> list[tuple[ast.expr, Any]]:

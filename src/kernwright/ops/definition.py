@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from kernwright.tuner.space import Config, Space
-
 from kernwright.dtypes import DType, HostArray
+from kernwright.tuner.space import Config, Space
 
 
 class TensorSpec(NamedTuple):

@@ -1,32 +1,234 @@
-"""MatMul's default config and tuning space."""
+"""MatMul's default config and tuning space.
+
+The blocks and the split are arguments of the kernels, so they follow the shape closely. All else
+is compiled in, and so takes few values: a changing size must not keep compiling.
+"""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
 
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
+from kernwright.hardware.resources import Resources
+from kernwright.ir.options import Options, Order
+from kernwright.ops.matmul_views import as_matrices
+from kernwright.runtime.devices import get_device
 from kernwright.tuner.space import Config, Space
 
-VARIANTS = ("large", "medium", "small", "skinny", "matrix-vector")
+# The order of the loops, and whether `b` is staged. See docs/ops.md for when each suits.
+_VARIANTS: dict[str, tuple[Order, bool]] = {
+    "large": ("rows", True),
+    "medium": ("columns", True),
+    "skinny": ("columns", False),
+    "matrix-vector": ("rows", False),
+}
+# Less work than this many multiply-adds is done before a second thread could start.
+_SHARED_WORK = 1 << 18
 
 
-def parse_registers(text: object) -> tuple[int, int]:
-    rows, _, columns = str(text).partition("x")
+@functools.lru_cache(maxsize=1024, typed=True)
+def options(variant: str, registers: str, depth: int, stage_a: bool, prefetch: int) -> Options:
+    if variant not in _VARIANTS:
+        raise ArgumentError(f"VARIANT must be one of {', '.join(_VARIANTS)}, not {variant!r}")
+    rows, _, columns = str(registers).partition("x")
     if not (rows.isdecimal() and columns.isdecimal() and len(rows + columns) < 9):
-        raise ArgumentError(f"REGISTERS must be rows x columns, such as '6x16', not {text!r}")
-    return int(rows), int(columns)
+        raise ArgumentError(f"REGISTERS must be rows x columns, such as '6x16', not {registers!r}")
+    order, stage_b = _VARIANTS[variant]
+    return Options(
+        register_rows=int(rows),
+        register_columns=int(columns),
+        depth=depth,
+        stage_left=stage_a,
+        stage_right=stage_b,
+        dot_order=order,
+        prefetch=prefetch,
+        unroll=4 if variant == "large" else 2,
+    )
 
 
-def default(a: HostArray, b: HostArray) -> Config:
-    variant = "matrix-vector" if b.ndim == 1 else "large"
+@dataclass(frozen=True, slots=True)
+class _Problem:
+    """The product as the kernels see it, and the device that is to work on it."""
+
+    batch: int
+    m: int
+    k: int
+    n: int
+    itemsize: int
+    plain_a: bool
+    """Whether `a` is float32 with contiguous rows, which the micro-kernel can read in place."""
+    threads: int
+    device: Resources
+
+    @property
+    def b_streams(self) -> bool:
+        """Whether `b` comes from beyond the second-level caches."""
+        return self.batch * self.k * self.n * self.itemsize > 2 * self.device.l2 * self.threads
+
+
+def _problem(a: HostArray, b: HostArray) -> _Problem:
+    shape = (
+        np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        + a.shape[-2:-1]
+        + b.shape[-1:][: b.ndim - 1]
+    )
+    a, b, out = as_matrices(a, b, np.broadcast_to(np.float32(0), shape))
+    device, sizes = get_device(), (math.prod(out.shape[:-2]), *a.shape[-2:], b.shape[-1])
+    batch, m, k, n = (max(size, 1) for size in sizes)
+    # With few rows or columns the time goes into loading, at about one element in each cycle.
+    work = batch * k * max(m * n, 8 * (m + n))
+    threads = max(1, min(device.threads, work // _SHARED_WORK))
+    plain_a = a.itemsize == 4 and (a.strides[-1] == 4 or k == 1)
+    return _Problem(batch, m, k, n, a.itemsize, plain_a, threads, device.resources)
+
+
+def _divide(size: int, parts: int) -> int:
+    return -(-size // parts)
+
+
+def _block(size: int, parts: int, multiple: int) -> int:
+    return _divide(_divide(size, parts), multiple) * multiple
+
+
+def _register_tiles(problem: _Problem) -> list[tuple[int, int]]:
+    """The tiles worth trying, as rows and columns, the most promising first."""
+    lanes, wide = problem.device.lanes, problem.device.registers >= 32
+    m, n = problem.m, problem.n
+    tiles = [(6, 4), (8, 3), (4, 4), (8, 2), (12, 1)] if wide else [(6, 2), (4, 3), (8, 1)]
+    if m <= 4 and n > 3 * lanes:
+        rows = 4 if m > 2 else m
+        tiles = [(rows, 4), (rows, 2)] if wide or m <= 2 else [(4, 3), (4, 2)]
+
+    def effort(tile: tuple[int, int]) -> float:
+        """The products, padding included, and the loads that feed them."""
+        rows, vectors = tile
+        padded = _block(m, 1, rows) * _block(n, 1, vectors * lanes)
+        # The margins keep to the first tiles unless another saves real work.
+        return padded * (1 + 0.5 / rows + 0.5 / vectors) * (1 + 0.06 * min(tiles.index(tile), 2))
+
+    return [(rows, vectors * lanes) for rows, vectors in sorted(tiles, key=effort)]
+
+
+def _matrix_vector(problem: _Problem) -> Config:
+    rows = 1 if problem.m == 1 else 4
+    parts = _divide(8 * problem.threads, problem.batch) if problem.threads > 1 else 1
+    splits = (
+        _divide(parts, _divide(problem.m, rows))
+        if problem.k >= 1 << 16 and problem.batch == 1
+        else 1
+    )
     return {
-        "VARIANT": variant,
-        "BM": 256,
-        "BN": 256,
-        "SPLIT_K": 1,
-        "REGISTERS": "6x16",
-        "DEPTH": 256,
-        "STAGE_A": True,
-        "PREFETCH": 256,
+        "VARIANT": "matrix-vector",
+        "BM": min(_block(problem.m, parts, 8), 2048),
+        "BN": 1,
+        "SPLIT_K": splits,
+        "REGISTERS": f"{rows}x{problem.device.lanes}",
+        "DEPTH": 1,
+        "STAGE_A": False,
+        "PREFETCH": 1024,
     }
 
 
+def _default(problem: _Problem) -> Config:
+    if problem.n == 1:
+        return _matrix_vector(problem)
+    m, k, n, l2 = problem.m, problem.k, problem.n, problem.device.l2
+    rows, columns = _register_tiles(problem)[0]
+    streams = problem.b_streams and n * problem.itemsize >= 2048
+    if m <= rows:
+        variant, depth, widest = "skinny", 16 if streams else 256, 16384
+    elif streams and m <= 48:
+        variant, depth, widest = (
+            "medium",
+            32 if problem.itemsize == 2 or m > 16 else 16,
+            l2 // (32 * m),
+        )
+    elif m <= 128 and not problem.b_streams:
+        variant, depth, widest = "medium", 128 if k <= 128 else 256, 1024
+    else:
+        variant, depth = "large", 512 if l2 >= 1 << 20 else 256
+        widest = min(l2 // (8 * depth), 512)
+
+    # Equal tiles, at least one for each thread. Large ones come in several, because a thread that
+    # shares its core is slow, and the others can then take over some of its share.
+    each = (
+        1
+        if variant != "large" or problem.threads == 1
+        else min(4, 1 + m * n * k // (problem.threads << 26))
+    )
+    wanted = _divide(each * problem.threads, problem.batch)
+    down = _divide(m, 512)
+    across = _divide(n, max(widest, columns))
+    splits = 1
+    while down * across * splits < wanted or (
+        problem.batch * down * across * splits % problem.threads
+        and problem.batch * down * across < 4 * problem.threads
+    ):
+        height, width = m / down, n / across
+        if (
+            variant != "large"
+            and problem.batch == 1
+            and k // splits >= max(1024, 4 * width, 4 * height)
+        ):
+            splits += 1
+        elif width >= 2 * columns and (width >= height / 2 or variant != "large"):
+            across += 1
+        elif height >= 2 * rows:
+            down += 1
+        else:
+            break
+    return {
+        "VARIANT": variant,
+        "BM": _block(m, down, rows),
+        "BN": min(_block(n, across, columns), 16384 // columns * columns),
+        "SPLIT_K": splits,
+        "REGISTERS": f"{rows}x{columns}",
+        "DEPTH": depth,
+        "STAGE_A": not problem.plain_a or (streams and variant == "medium") or rows > 8,
+        "PREFETCH": 256 if variant == "large" or (streams and variant == "medium") else 0,
+    }
+
+
+def default(a: HostArray, b: HostArray) -> Config:
+    return _default(_problem(a, b))
+
+
+def _around(block: int, size: int, multiple: int) -> list[int]:
+    """Blocks that cut `size` into about half, and about twice, as many equal parts."""
+    parts = _divide(size, block)
+    counts = {max(1, parts // 4), max(1, parts // 2), 2 * parts, 4 * parts}
+    blocks = {block, *(_block(size, count, multiple) for count in counts)}
+    return sorted(x for x in blocks if x <= 16384)
+
+
 def space(a: HostArray, b: HostArray) -> Space:
-    return Space({name: [value] for name, value in default(a, b).items()} | {"BM": [128, 256]})
+    problem = _problem(a, b)
+    base = _default(problem)
+    few_results = problem.batch == 1 and problem.m <= 64 and problem.k >= 1024
+    splits = {1, base["SPLIT_K"], *((problem.threads, 4 * problem.threads) if few_results else ())}
+    values = {name: [value] for name, value in base.items()} | {"SPLIT_K": sorted(splits)}
+    if problem.n == 1:
+        rows = [f"{x}x{problem.device.lanes}" for x in (1, 2, 4, 8) if x <= problem.m or x == 1]
+        values |= {"BM": _around(base["BM"], problem.m, 8), "PREFETCH": [0, 512, 1024, 4096]}
+        return Space(values | {"REGISTERS": sorted({*rows, base["REGISTERS"]})})
+
+    tiles = _register_tiles(problem)[:3]
+    depths = {base["DEPTH"] * quarters // 4 for quarters in (2, 3, 4, 8)} - {12, 24}
+    variants = {"large": ["medium", "large"], "skinny": ["skinny"]}
+    return Space(
+        values
+        | {
+            "VARIANT": variants.get(base["VARIANT"], ["skinny", "medium", "large"]),
+            "BM": _around(base["BM"], problem.m, tiles[0][0]) if problem.m > 32 else [base["BM"]],
+            "BN": _around(base["BN"], problem.n, tiles[0][1]),
+            "REGISTERS": [
+                f"{rows}x{columns}" for rows, columns in (*tiles[1:2], tiles[0], *tiles[2:])
+            ],
+            "DEPTH": sorted(x for x in depths if x < 2 * problem.k or x == base["DEPTH"]),
+            "STAGE_A": [False, True] if problem.plain_a else [True],
+            "PREFETCH": [0, 256],
+        }
+    )

@@ -1,6 +1,5 @@
 """MatMul, with NumPy's semantics."""
 
-import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -12,11 +11,9 @@ from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
-from kernwright.ir.options import Options
 from kernwright.ops import matmul_configs
 from kernwright.ops.definition import Cost, Op, TensorSpec
 from kernwright.ops.matmul_views import as_matrices
-from kernwright.runtime.array import host_empty
 from kernwright.runtime.kernel import kernel
 
 _REFERENCE_BLOCK = 1 << 22
@@ -45,24 +42,6 @@ def matmul_split_k(
         out[m, n] = kw.sum(parts[:, m, n], axis=0)
 
 
-@functools.lru_cache(maxsize=1024, typed=True)
-def _options(variant: str, registers: str, depth: int, stage_a: bool, prefetch: int) -> Options:
-    if variant not in matmul_configs.VARIANTS:
-        raise ArgumentError(
-            f"VARIANT must be one of {', '.join(matmul_configs.VARIANTS)}, not {variant!r}"
-        )
-    rows, columns = matmul_configs.parse_registers(registers)
-    return Options(
-        register_rows=rows,
-        register_columns=columns,
-        depth=depth,
-        stage_left=stage_a,
-        stage_right=variant in ("large", "medium"),
-        dot_order="rows" if variant in ("large", "small") else "columns",
-        prefetch=prefetch,
-    )
-
-
 def launch(
     a: HostArray,
     b: HostArray,
@@ -78,11 +57,11 @@ def launch(
     PREFETCH: int,
 ) -> None:
     a, b, out = as_matrices(a, b, out)
-    options = _options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH)
+    options = matmul_configs.options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH)
     if SPLIT_K > 1 and out.ndim == 2:
         length = a.shape[1]
         bk = max(1, -(-length // (SPLIT_K * 64))) * 64
-        parts = host_empty((-(-length // bk), *out.shape), dtypes.float32)
+        parts = np.empty((-(-length // bk), *out.shape), np.float32)
         matmul_split_k(a, b, parts, out, BM, BN, bk, options=options)
     else:
         matmul(a, b, out, BM, BN, options=options)

@@ -11,7 +11,6 @@ from kernwright.language.parameters import REQUIRED, Parameter
 from kernwright.language.translate import tensor_type
 from kernwright.runtime.array import Array, host_array
 
-MOST_ARGUMENTS = 1000
 _ACCEPTED: dict[type, tuple[type, ...]] = {
     int: (int, np.integer),
     float: (float, int, np.floating, np.integer),
@@ -56,10 +55,6 @@ def check(kernel: str, parameters: Sequence[Parameter], bound: Mapping[str, Any]
             checked[parameter.name] = _number(value, parameter.number, name)
         else:
             checked[parameter.name] = _constant(value, name)
-    if (count := len(flatten(parameters, checked))) > MOST_ARGUMENTS:
-        raise ArgumentError(
-            f"{kernel} was given {count} arguments, but the limit is {MOST_ARGUMENTS}"
-        )
     return checked
 
 

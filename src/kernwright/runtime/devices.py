@@ -1,13 +1,14 @@
 """The list of devices, and which one a launch uses."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from kernwright.errors import DeviceError, Error
+from kernwright.hardware.resources import Resources
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
 from kernwright.runtime.cache import cached_code
@@ -17,6 +18,9 @@ current_default: ContextVar[str] = ContextVar("default_device", default="cpu")
 
 
 class Device(Protocol):
+    @property
+    def resources(self) -> Resources: ...
+
     @property
     def name(self) -> str: ...
 
@@ -43,15 +47,19 @@ class Program(Protocol):
 
     function: ir.Function
 
-    @property
-    def attempt(self) -> Any:
-        """Runs on unchecked arguments if they fit, and gives a status that is 0 on success."""
+    def run(self, arguments: Sequence[Any]) -> None:
+        """Run on checked arguments that do not overlap harmfully."""
 
-    def declined(self, status: int) -> bool: ...
+    def shortcut(self, missing: Sequence[bool]) -> Callable[..., int]:
+        """A function that checks its arguments itself, runs, and gives a status: 0 on success.
+
+        It takes None wherever `missing` is true, and is valid for as long as this program lives.
+        """
+
+    def declined(self, status: int) -> bool:
+        """Whether a shortcut did nothing, because its arguments need a closer look."""
 
     def error(self, status: int, arguments: Sequence[Any]) -> Error: ...
-
-    def run(self, arguments: Sequence[Any]) -> None: ...
 
 
 class CompilingDevice(Device, Protocol):
@@ -71,6 +79,7 @@ class Interpreter:
     description = "plain Python on NumPy; finds races and out-of-range indices"
     threads = 1
     timed = False
+    resources = Resources(lanes=16, registers=32, l2=1 << 20)
     size_classes = (1 << 14,)
 
     def peak_flops(self) -> float | None:

@@ -3,8 +3,8 @@
 import functools
 import inspect
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
-from typing import Any
+from operator import call, is_, is_not
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,19 +21,19 @@ from kernwright.runtime.devices import Interpreter, current_default, get_device
 from kernwright.runtime.specialisations import MOST_KEPT, Specialisation, Specialisations
 
 _DEFAULT_OPTIONS = Options()
-_SHORTCUTS_PER_KEY = 4
+_SHORTCUTS_PER_KEY = 8
 _FLOATS = (float, np.floating)
-_PLAIN = (np.ndarray, int, float, bool, type(None), np.float32, np.float64, np.int32, np.int64)
+_NUMBERS = (np.floating, np.integer)
 
 
-@dataclass(frozen=True, slots=True)
-class _Shortcut:
-    """A way past all checks in Python: the program checks the arrays itself."""
+class _Shortcut(NamedTuple):
+    """A way past all checks in Python."""
 
+    attempt: Callable[..., int]
+    reads: tuple[Callable[[], Any], ...]
+    values: tuple[Any, ...]
+    """What `reads` gave when the kernel was compiled."""
     specialisation: Specialisation
-    integers: tuple[int, ...]
-    """The positions of Python integers, which ctypes would wrap if they were too large."""
-    has_none: bool
 
 
 class Kernel:
@@ -69,46 +69,57 @@ class Kernel:
         if len(args) != self._positional or not self._constants.issuperset(constants):
             constants = arguments.bind(self._name, self._parameters, args, constants)
             args = tuple(map(constants.pop, self._variables))
-        kinds = tuple(map(type, args))
-        if Array in kinds:
-            device = device or arguments.device_of(self._name, args)
-            args = tuple([x.numpy() if type(x) is Array else x for x in args])
-            kinds = tuple(map(type, args))
-        values = constants.values()
-        where = current_default.get() if device is None else device
-        key = (where, options, kinds, *constants, *values, *map(type, values))
+        key: Hashable = (current_default.get() if device is None else device, options)
+        if constants:
+            key = (key, *constants.items(), *map(type, constants.values()))
         try:
-            shortcuts = self._shortcuts.get(key, ())
-        except TypeError:
+            shortcuts = self._shortcuts[key]
+        except (KeyError, TypeError):
             shortcuts = ()
-        for shortcut in shortcuts:
-            for capture in shortcut.specialisation.captures:
-                if not capture.is_current():
-                    break
-            else:
-                if shortcut.integers and any(args[i].bit_length() > 63 for i in shortcut.integers):
-                    break
-                program = shortcut.specialisation.program
-                flat = [x for x in args if x is not None] if shortcut.has_none else args
-                if not (status := program.attempt(*flat)):
-                    return
-                if not program.declined(status):
-                    raise program.error(status, flat)
+        for attempt, reads, values, specialisation in shortcuts:
+            if reads and not all(map(is_, map(call, reads), values)) and specialisation.is_stale():
+                continue
+            if not (status := attempt(*args)):
+                return
+            if not specialisation.program.declined(status):
+                raise specialisation.program.error(status, [x for x in args if x is not None])
+        self._launch_unusual(args, constants, device, options, key)
 
-        specialisation = self._launch(
-            dict(zip(self._variables, args, strict=True)) | constants, device, options
-        )
+    def _launch_unusual(
+        self,
+        args: tuple[Any, ...],
+        constants: dict[str, Any],
+        device: str | None,
+        options: Options | None,
+        key: Hashable,
+    ) -> None:
+        """Launch what no shortcut took, and leave one for the next time."""
+        if device is None:
+            device = arguments.device_of(self._name, args)
+        given = dict(zip(self._variables, args, strict=True))
+        plain = {name: _plain(value) for name, value in given.items()}
+        if any(map(is_not, plain.values(), args)):
+            in_order = self._positional >= 0
+            keywords = constants if in_order else plain | constants
+            self(*plain.values() if in_order else (), device=device, options=options, **keywords)
+            return
+        specialisation = self._launch(given | constants, device, options)
         # Tuples and zeros can be equal in a key although they differ to a kernel.
-        exact = not any(
-            isinstance(x, tuple | list) or (isinstance(x, _FLOATS) and not x) for x in values
+        zero = any(isinstance(x, _FLOATS) and not x for x in constants.values())
+        nested = any(isinstance(x, tuple | list) for x in (*args, *constants.values()))
+        if specialisation is None or zero or nested:
+            return
+        others = [x for x in self._shortcuts.get(key, ()) if x.specialisation is not specialisation]
+        if len(self._shortcuts) >= MOST_KEPT:
+            self._shortcuts = {}
+        attempt = specialisation.program.shortcut([x is None for x in args])
+        reads, values = (
+            tuple(getattr(x, name) for x in specialisation.captures) for name in ("read", "value")
         )
-        if specialisation and exact and all(kind in _PLAIN for kind in kinds):
-            integers = tuple(i for i, kind in enumerate(kinds) if kind is int)
-            others = [x for x in shortcuts if x.specialisation is not specialisation]
-            if len(self._shortcuts) >= MOST_KEPT:
-                self._shortcuts = {}
-            shortcut = _Shortcut(specialisation, integers, type(None) in kinds)
-            self._shortcuts[key] = (shortcut, *others[: _SHORTCUTS_PER_KEY - 1])
+        self._shortcuts[key] = (
+            _Shortcut(attempt, reads, values, specialisation),
+            *others[: _SHORTCUTS_PER_KEY - 1],
+        )
 
     def _check(
         self, args: tuple[Any, ...], keywords: dict[str, Any], options: object
@@ -123,9 +134,7 @@ class Kernel:
     ) -> Specialisation | None:
         parameters = self._parameters
         checked = self._check((), given, options)
-        device = get_device(
-            arguments.device_of(self._name, given.values()) if name is None else name
-        )
+        device = get_device(name)
         if isinstance(device, Interpreter):
             self._interpret(device, checked)
             return None
@@ -184,6 +193,12 @@ class Kernel:
         return cpu.source(
             function, options or _DEFAULT_OPTIONS, device or "cpu", assembly=target == "asm"
         )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Array):
+        return value.numpy()
+    return value.item() if isinstance(value, _NUMBERS) and value.itemsize <= 8 else value
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:

@@ -31,7 +31,10 @@ class Specialisation:
         function = self.program.function
         given = dict(zip(function.parameters, flat, strict=True))
         assumed = all(evaluate(assumption, given) for assumption in function.assumptions)
-        return assumed and all(capture.is_current() for capture in self.captures)
+        return assumed and not self.is_stale()
+
+    def is_stale(self) -> bool:
+        return not all(capture.is_current() for capture in self.captures)
 
 
 class Specialisations:

@@ -3,6 +3,8 @@
 import ctypes
 import enum
 
+import numpy as np
+
 
 class Status(enum.IntEnum):
     """The low byte of what a launch returns. The other bits hold the number named here."""
@@ -23,7 +25,19 @@ class Status(enum.IntEnum):
     TOO_MANY_STEPS = 7
 
 
+class Kind(enum.IntEnum):
+    """What a launch takes in one position."""
+
+    TENSOR = 0
+    INT = 1
+    FLOAT = 2
+    BOOL = 3
+    NONE = 4
+
+
 STATUS_BITS = 8
+MOST_ARGUMENTS = 256
+TYPES = (np.ndarray, int, float, bool, type(None))
 LAYOUT_CODES = {"any": 0, "single": 1, "unit": 2, "zero": 3}
 
 
@@ -60,6 +74,12 @@ def _words(*names: str) -> list[tuple[str, type[ctypes.c_int64]]]:
     return [(name, ctypes.c_int64) for name in names]
 
 
+class Call(ctypes.Structure):
+    """`trusted` is set where Python has already dealt with arrays that overlap."""
+
+    _fields_ = _words("pool", "entry", "trusted", "count")
+
+
 class Worker(ctypes.Structure):
     """Each group of fields has 128 bytes to itself, since processors fetch lines in pairs."""
 
@@ -75,8 +95,9 @@ class Pool(ctypes.Structure):
     """Worker 0 stands for the calling thread. `threads` is 0 until the pool has started."""
 
     _fields_ = (
-        *_words("threads", "workers", "spins", "scratch_limit", "array_type"),
-        ("dtypes", ctypes.c_int64 * 11),
+        *_words("threads", "workers", "spins", "scratch_limit"),
+        ("types", ctypes.c_int64 * 8),
+        ("dtypes", ctypes.c_int64 * 20),
         *_words("busy"),
         ("padding", ctypes.c_int64 * 15),
         *_words("function", "captures", "scratch_need", "team", "chunk", "status"),

@@ -1,6 +1,5 @@
 """The CPU as a device: it makes programs of IR, and turns their failures into errors."""
 
-import ctypes
 import functools
 import os
 import threading
@@ -11,13 +10,14 @@ import llvmlite
 
 from kernwright import dtypes
 from kernwright.backends.cpu import abi, jit, peak
-from kernwright.backends.cpu.abi import Status
+from kernwright.backends.cpu.abi import Kind, Status
 from kernwright.backends.cpu.lowering import ENTRY, lower
 from kernwright.backends.cpu.plan import SHORT_AXIS
 from kernwright.backends.cpu.pool import Pool, support_library, thread_count
 from kernwright.backends.cpu.target import VECTOR_SETS, Target, generic_target, host_targets
 from kernwright.errors import ArgumentError, DeviceError, Error, KernelError, LimitError
 from kernwright.hardware.host import host_cpu
+from kernwright.hardware.resources import Resources
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
 from kernwright.ir.scalars import evaluate
@@ -25,6 +25,8 @@ from kernwright.ir.traversal import requirements
 
 Cache: TypeAlias = Callable[[str, Callable[[], bytes]], bytes]
 """Gives the code stored under a description, building it if need be."""
+
+_KINDS = {dtypes.int64: Kind.INT, dtypes.float32: Kind.FLOAT, dtypes.bool_: Kind.BOOL}
 
 # Held while LLVM runs or the pool starts, and across a fork, so that a child finds neither halfway.
 _lock = threading.RLock()
@@ -60,29 +62,29 @@ class Program:
     def __init__(self, function: ir.Function, code: bytes, pool: Pool) -> None:
         self.function, self._pool = function, pool
         self._library = jit.load(code, pool.symbols, [ENTRY])
-        kinds = [
-            ctypes.py_object
-            if isinstance(x, ir.Tensor)
-            else ctypes.c_double
-            if x.dtype == dtypes.float32
-            else ctypes.c_int64
+        self._kinds = [
+            Kind.TENSOR if isinstance(x, ir.Tensor) else _KINDS[x.dtype]
             for x in function.parameters
         ]
-        word = ctypes.c_int64
-        entry = ctypes.CFUNCTYPE(word, word, word, *kinds)(self._library[ENTRY])
-        self._entry: Callable[..., int] = entry
-        self.attempt: Callable[..., int] = functools.partial(entry, word(pool.address), word(0))
-        """Run on any arguments that fit, and give a `Status`. It is 0 on success."""
+        if len(self._kinds) > abi.MOST_ARGUMENTS:
+            count, limit = len(self._kinds), abi.MOST_ARGUMENTS
+            raise ArgumentError(
+                f"{function.name} was given {count} arguments, but the limit is {limit}"
+            )
+        self._run = pool.caller(self._library[ENTRY], self._kinds, trusted=True)
+
+    def shortcut(self, missing: Sequence[bool]) -> Callable[..., int]:
+        given = iter(self._kinds)
+        kinds = [Kind.NONE if is_none else next(given) for is_none in missing]
+        return self._pool.caller(self._library[ENTRY], kinds, trusted=False)
 
     def declined(self, status: int) -> bool:
-        """Whether an attempt did nothing, and the arguments need a closer look."""
         return status & 0xFF in (Status.REFUSED, Status.OVERLAP, Status.SELF_OVERLAP)
 
     def run(self, arguments: Sequence[Any]) -> None:
-        """Run on arguments that are known not to overlap harmfully."""
         with _lock:
             self._pool.start()
-        if status := self._entry(self._pool.address, 1, *arguments):
+        if status := self._run(*arguments):
             raise self.error(status, arguments)
 
     def error(self, status: int, arguments: Sequence[Any]) -> Error:
@@ -124,6 +126,7 @@ class CpuDevice:
         self.identity = f"cpu {host_cpu().name} {target.cpu} {target.name} L2={target.l2}"
         self.code_key = _describe(target)
         """All that code for this device depends on, beyond the IR, options and our own source."""
+        self.resources = Resources(target.lanes, target.registers, target.l2)
         self._threads = thread_count()
 
     @property

@@ -10,16 +10,15 @@ from dataclasses import replace
 
 from kernwright import dtypes
 from kernwright.backends.cpu import conversions, flow, memory, sweeps
+from kernwright.backends.cpu.dot_prefetch import Lookahead, next_strip
 from kernwright.backends.cpu.dot_schedule import choose_schedule
-from kernwright.backends.cpu.dot_staging import Left, Pass, Right
+from kernwright.backends.cpu.dot_staging import Left, Pass, Reading, Right
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import Evaluator, Point
-from kernwright.backends.cpu.memory import CACHE_LINE, Memory, Position
+from kernwright.backends.cpu.memory import Memory, Position
 from kernwright.backends.cpu.scratch import ceiling_divide, round_up
 from kernwright.backends.cpu.sweeps import Range
 from kernwright.ir import nodes as ir
-
-_FRACTION_BITS = 16
 
 
 def multiply(
@@ -48,6 +47,7 @@ class _Product:
         with flow.outermost(self.emitter):
             tiles = ceiling_divide(height, schedule.rows) * ceiling_divide(width, schedule.columns)
         tile = schedule.rows * schedule.columns
+        self.lookahead = Lookahead(evaluator, schedule, self.left, self.right)
         self.sums = evaluator.scratch.allocate(dot.dtype, (1 if self.one_pass else tiles, tile))
 
     def emit(self) -> None:
@@ -73,6 +73,7 @@ class _Product:
         strips = ceiling_divide(left.height, schedule.rows)
         panels = ceiling_divide(right.width, schedule.columns)
         left.stage(terms)
+        self.lookahead.begin_pass(terms, last)
         if schedule.by_columns:
             with flow.loop(emitter, 0, panels) as panel:
                 right.stage(terms, panel.index, panel.index + 1)
@@ -85,6 +86,9 @@ class _Product:
                 left.stage(terms, strip.index * schedule.rows)
                 with flow.loop(emitter, 0, panels) as panel:
                     number = strip.index * panels + panel.index
+                    next_strip(
+                        self.evaluator, schedule, left, strip.index, panel.index, terms.start
+                    )
                     self._tile(terms, strip.index, panel.index, number, first, last)
 
     def _tile(
@@ -105,12 +109,15 @@ class _Product:
             start = [emitter.load(self.element, emitter.offset(source, x), lanes) for x in offsets]
 
         whole_panel = column + schedule.columns <= self.right.width
-        sums = flow.choose(
-            emitter,
-            emitter.constant(1, "i1") if schedule.stage_right else whole_panel,
-            lambda: self._accumulate(start, terms, strip, panel, masked=False),
-            lambda: self._accumulate(start, terms, strip, panel, masked=True),
-        )
+
+        def accumulate(read: Reading) -> Callable[[], list[Reg]]:
+            return lambda: self._accumulate(start, terms, strip, panel, read)
+
+        if not schedule.stage_right:
+            sums = flow.choose(emitter, whole_panel, accumulate("in place"), accumulate("masked"))
+        else:
+            stages = whole_panel & strip.equals(0) & int(self.right.staged_in_passing)
+            sums = flow.choose(emitter, stages, accumulate("staging"), accumulate("staged"))
 
         def from_registers() -> None:
             for index, value in enumerate(sums):
@@ -149,66 +156,38 @@ class _Product:
         )
 
     def _accumulate(
-        self, start: Sequence[Reg], terms: Pass, strip: Reg, panel: Reg, masked: bool
+        self, start: Sequence[Reg], terms: Pass, strip: Reg, panel: Reg, read: Reading
     ) -> list[Reg]:
         emitter, schedule = self.emitter, self.schedule
-        with flow.loop(emitter, 0, terms.count, 1, start) as term:
-            if schedule.prefetch and not masked:
-                ahead = self._prefetch_panel if schedule.by_columns else self._prefetch_strip
-                ahead(terms, strip, panel, term.index)
-            vectors = [
-                self.right.vector(panel, column, terms, term.index, masked)
-                for column in range(0, schedule.columns, self.lanes)
-            ]
-            sums = iter(term.values)
-            term.values = []
-            for row in range(schedule.rows):
-                element = self.left.element(strip * schedule.rows, row, terms, term.index)
-                for vector in vectors:
-                    if self.dot.dtype == dtypes.float32:
-                        term.values.append(
-                            emitter.intrinsic("fmuladd", element, vector, next(sums))
-                        )
-                    else:
-                        term.values.append(element * vector + next(sums))
-        return term.values
+        sums, done = list(start), emitter.constant(0)
+        for unroll in dict.fromkeys((1 if read == "masked" else schedule.unroll, 1)):
+            end = terms.count // unroll * unroll
+            fetches = read != "masked" and unroll == schedule.unroll
+            cursor = self.lookahead.restore() if fetches else []
+            with flow.loop(emitter, done, end, unroll, [*sums, *cursor]) as turn:
+                sums, cursor = turn.values[: len(sums)], turn.values[len(sums) :]
+                cursor = self.lookahead.advance(cursor)
+                for term in range(unroll):
+                    sums = self._add_term(sums, terms, strip, panel, turn.index + term, read)
+                turn.values = [*sums, *cursor]
+            sums, done = turn.values[: len(sums)], end
+            self.lookahead.save(turn.values[len(sums) :])
+        return sums
 
-    def _prefetch_panel(self, terms: Pass, strip: Reg, panel: Reg, term: Reg) -> None:
-        """Fetch a later panel of the right operand, spread evenly over this panel's strips."""
-        emitter, schedule, right = self.emitter, self.schedule, self.right
-        if not (lines := right.lines):
-            return
-        column = panel * schedule.columns + schedule.prefetch // right.itemsize
-        wraps = column >= right.width
-        column = emitter.select(wraps, column - right.width, column)
-        start = emitter.select(wraps, terms.start + terms.count, terms.start)
-        strips = emitter.maximum(ceiling_divide(self.left.height, schedule.rows), 1)
-        if schedule.stage_right:
-            # Many strips: each takes one line of some of the rows.
-            groups = emitter.maximum(strips // lines, 1)
-            part, offsets = (
-                emitter.minimum(strip // lines, groups - 1),
-                [strip % lines * CACHE_LINE],
-            )
-        else:
-            groups, part = strips, strip
-            offsets = [emitter.constant(line * CACHE_LINE) for line in range(lines)]
-        if groups.constant != 1 and self.dot.shape[0].capacity != 1:
-            pace = emitter.binary("udiv", 1 << _FRACTION_BITS, groups)
-            term = emitter.binary("lshr", part * terms.count * pace + term * pace, _FRACTION_BITS)
-        for offset in offsets:
-            right.prefetch(start + term, column, offset)
-
-    def _prefetch_strip(self, terms: Pass, strip: Reg, panel: Reg, term: Reg) -> None:
-        """Fetch the next strip of the left operand, two rows with each panel."""
-        emitter, schedule = self.emitter, self.schedule
-        if self.left.whole and schedule.stage_left:
-            return
-        for count in range(2):
-            row = (strip + 1) * schedule.rows + emitter.minimum(
-                panel * 2 + count, schedule.rows - 1
-            )
-            positions = (Position(row), Position(terms.start + term, 1))
-            for source, place, is_tensor in self.evaluator.sources(self.dot.left, positions):
-                if is_tensor and source.lane_stride(place) == source.dtype.itemsize:
-                    memory.prefetch(source.address(place), 1)
+    def _add_term(
+        self, sums: Sequence[Reg], terms: Pass, strip: Reg, panel: Reg, term: Reg, read: Reading
+    ) -> list[Reg]:
+        schedule = self.schedule
+        columns = range(0, schedule.columns, self.lanes)
+        vectors = [self.right.vector(panel, column, terms, term, read) for column in columns]
+        result: list[Reg] = []
+        for row in range(schedule.rows):
+            element = self.left.element(strip * schedule.rows, row, terms, term)
+            for vector in vectors:
+                if self.dot.dtype == dtypes.float32:
+                    result.append(
+                        self.emitter.intrinsic("fmuladd", element, vector, sums[len(result)])
+                    )
+                else:
+                    result.append(element * vector + sums[len(result)])
+        return result

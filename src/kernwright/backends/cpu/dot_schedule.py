@@ -18,6 +18,7 @@ class Schedule:
     stage_right: bool
     by_columns: bool
     prefetch: int
+    unroll: int
 
 
 def choose_schedule(evaluator: Evaluator, dot: ir.Dot) -> Schedule:
@@ -48,7 +49,17 @@ def choose_schedule(evaluator: Evaluator, dot: ir.Dot) -> Schedule:
     by_columns = options.dot_order == "columns" if options.dot_order else not stage_right
     prefetch = 256 if options.prefetch is None else options.prefetch
     columns = vectors * target.lanes
-    return Schedule(rows, vectors, columns, depth, stage_left, stage_right, by_columns, prefetch)
+    return Schedule(
+        rows,
+        vectors,
+        columns,
+        depth,
+        stage_left,
+        stage_right,
+        by_columns,
+        prefetch,
+        options.unroll or 1,
+    )
 
 
 def _is_plain(evaluator: Evaluator, value: ir.Value) -> bool:

@@ -4,6 +4,7 @@ Staging also runs whatever computes the operand, such as widening from 16 bits, 
 """
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from kernwright.backends.cpu import conversions, flow, memory, sweeps
 from kernwright.backends.cpu.dot_schedule import Schedule
@@ -14,7 +15,11 @@ from kernwright.backends.cpu.scratch import ceiling_divide, round_up
 from kernwright.backends.cpu.sweeps import Range
 from kernwright.ir import nodes as ir
 
+Reading: TypeAlias = Literal["in place", "masked", "staging", "staged"]
+"""How the micro-kernel gets the right operand; "staging" reads in place and keeps a copy."""
+
 _ROWS_AHEAD = 4
+_CHEAP = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +89,12 @@ class Right:
     def __init__(self, evaluator: Evaluator, value: ir.Value, schedule: Schedule) -> None:
         self.evaluator, self.value, self.schedule = evaluator, value, schedule
         self.width = evaluator.scalar(value.shape[1].extent)
+        self.staged_in_passing = (
+            schedule.by_columns
+            and not evaluator.gathers(value, 1)
+            and evaluator.cost(value) <= _CHEAP
+        )
+        """Whether the first strip stages each whole panel, in the shadow of its own arithmetic."""
         self.buffer: Memory | None = None
         if schedule.stage_right:
             bound = evaluator.scalar(value.shape[1].bound)
@@ -127,17 +138,14 @@ class Right:
             memory.store(buffer, self._place(panel, term, column), vector, lanes, None)
 
         def copy_row(panel: Reg, term: Reg) -> None:
-            if self.evaluator.cost(self.value) > 8:
+            if self.evaluator.cost(self.value) > _CHEAP:
                 with flow.loop(emitter, 0, columns, lanes) as vector:
                     copy(panel, term, vector.index, False)
             else:
                 for column in range(0, columns, lanes):
                     copy(panel, term, column, False)
 
-        if schedule.by_columns:
-            with flow.when(emitter, first < whole), flow.loop(emitter, 0, terms.count) as term:
-                copy_row(first, term.index)
-        else:
+        if not self.staged_in_passing:
             # Row by row, which is the operand's own order in memory.
             with (
                 flow.loop(emitter, 0, terms.count) as term,
@@ -179,14 +187,18 @@ class Right:
             across = Range(start, emitter.minimum(self.width - start, columns), columns)
             sweeps.copy(self.evaluator, self.value, (down, across), 1, write)
 
-    def vector(self, panel: Reg, column: int, terms: Pass, term: Reg, masked: bool) -> Reg:
-        if self.buffer is None:
-            return self._read(terms.start + term, panel * self.schedule.columns + column, masked)
-        pointer = self.buffer.address(self._place(panel, term, column))
-        element, lanes = conversions.element_of(self.value.dtype), self.evaluator.target.lanes
-        return self.evaluator.emitter.load(element, pointer, lanes)
+    def vector(self, panel: Reg, column: int, terms: Pass, term: Reg, read: Reading) -> Reg:
+        lanes, place = self.evaluator.target.lanes, self._place(panel, term, column)
+        if self.buffer and read == "staged":
+            element = conversions.element_of(self.value.dtype)
+            return self.evaluator.emitter.load(element, self.buffer.address(place), lanes)
+        start = panel * self.schedule.columns + column
+        vector = self._read(terms.start + term, start, masked=read == "masked")
+        if self.buffer:
+            memory.store(self.buffer, place, vector, lanes, None)
+        return vector
 
-    def _tensors(self, term: Reg, column: Reg) -> list[tuple[Memory, memory.Place]]:
+    def tensors(self, term: Reg, column: Reg) -> list[tuple[Memory, memory.Place]]:
         sources = self.evaluator.sources(self.value, (Position(term), Position(column, 1)))
         return [
             (source, place)
@@ -198,7 +210,7 @@ class Right:
     def itemsize(self) -> int:
         """Of the tensor that the operand streams from; 0 if there is none."""
         zero = self.evaluator.emitter.constant(0)
-        return max((source.dtype.itemsize for source, _ in self._tensors(zero, zero)), default=0)
+        return max((source.dtype.itemsize for source, _ in self.tensors(zero, zero)), default=0)
 
     @property
     def lines(self) -> int:
@@ -206,5 +218,5 @@ class Right:
         return -(-self.schedule.columns * self.itemsize // CACHE_LINE)
 
     def prefetch(self, term: Reg, column: Reg, offset: Reg | int) -> None:
-        for source, place in self._tensors(term, column):
+        for source, place in self.tensors(term, column):
             memory.prefetch(self.evaluator.emitter.offset(source.address(place), offset), 2)

@@ -1,6 +1,6 @@
 """The start of a launch: checking and reading its arguments.
 
-A module has one public function, `launch(pool, trusted, *arguments)`. It takes the NumPy
+A module has one public function, `launch(pool, trusted, arguments)`. It takes the NumPy
 arrays themselves and checks all that the code assumes about them, which keeps a launch cheap and
 leaves no way to run the code on arrays that it does not fit.
 """

@@ -1,6 +1,7 @@
 """Computing one vector of a tile, through all the unbuffered tiles that it is made of."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from kernwright import dtypes
@@ -40,6 +41,16 @@ class Evaluator:
         self.tensors: dict[ir.Tensor, Memory] = {}
         self.sizes: dict[ir.Tensor, tuple[Reg, ...]] = {}
         self.scratch: Scratch
+        self.upcoming: dict[ir.Value, Reg] = {}
+        """The variables of the innermost loop or grid, as they will be in its next turn."""
+
+    @contextmanager
+    def next_turn(self) -> Iterator[None]:
+        """Look ahead. Scalars computed from the variables stay behind, so this is only a guess."""
+        now = {variable: self.scalars[variable] for variable in self.upcoming}
+        self.scalars.update(self.upcoming)
+        yield
+        self.scalars.update(now)
 
     def scalar(self, value: ir.Value) -> Reg:
         if isinstance(value, ir.Constant):

@@ -32,8 +32,9 @@ def lower(function: ir.Function, options: Options, target: Target) -> str:
         "ptr" if isinstance(x, ir.Tensor) else "double" if x.dtype == dtypes.float32 else "i64"
         for x in function.parameters
     ]
-    with flow.function(emitter, ENTRY, "i64", ["ptr", "i64", *types]) as launch:
-        pool, trusted, *values = launch.parameters
+    with flow.function(emitter, ENTRY, "i64", ["ptr", "i64", "ptr"]) as launch:
+        pool, trusted, words = launch.parameters
+        values = [emitter.load(kind, emitter.offset(words, 8 * i)) for i, kind in enumerate(types)]
         arguments = dict(zip(function.parameters, values, strict=True))
         entry.check_arguments(emitter, function, pool, trusted, arguments)
         entry.read_arguments(evaluator, arguments)
@@ -147,17 +148,23 @@ class _Statements:
         if evaluator.options.grid_order == "columns":
             order[:2] = order[:2][::-1]
 
+        def variables(step: Reg) -> dict[ir.Value, Reg]:
+            values: dict[ir.Value, Reg] = {}
+            for axis in order:
+                count = emitter.maximum(counts[axis], 1)
+                number = step if axis == order[-1] else step - (step := step // count) * count
+                only = counts[axis].constant == 1
+                values[grid.variables[axis]] = (
+                    zero if only else number * evaluator.scalar(grid.blocks[axis])
+                )
+            return values
+
         def body(first: Reg, last: Reg) -> None:
             with flow.loop(emitter, first, last) as step:
-                rest = step.index
-                for axis in order:
-                    count = emitter.maximum(counts[axis], 1)
-                    number = rest if axis == order[-1] else rest - (rest := rest // count) * count
-                    only = counts[axis].constant == 1
-                    evaluator.scalars[grid.variables[axis]] = (
-                        zero if only else number * evaluator.scalar(grid.blocks[axis])
-                    )
+                evaluator.scalars.update(variables(step.index))
+                evaluator.upcoming = variables(step.index + 1)
                 self.block(grid.body)
+                evaluator.upcoming = {}
 
         self.run("kw_run", body, steps)
 
@@ -182,8 +189,11 @@ class _Statements:
         with flow.loop(emitter, 0, self.count(start, stop, step), 1, initial) as turn:
             evaluator.scalars[loop.variable] = start + turn.index * step
             self.define([carry.current for carry in carries], turn.values)
+            outer = evaluator.upcoming
+            evaluator.upcoming = {loop.variable: evaluator.scalars[loop.variable] + step}
             self.block(loop.body)
             turn.values = self.hand_over([(carry.following, carry.current) for carry in carries])
+            evaluator.upcoming = outer
         self.define([carry.result for carry in carries], turn.values)
         evaluator.buffers.update(
             (c.result, evaluator.buffers[c.current]) for c in carries if c.result.shape

@@ -65,6 +65,10 @@ class Memory:
         # becomes part of the instruction.
         pointer = self.base
         for offset in sorted(offsets, key=lambda offset: offset.depth):
+            if pointer is not self.base and offset.depth > pointer.depth:
+                # Hidden from LLVM's strength reduction, which would take the outer sum apart,
+                # slowly, and may then compute it again inside the loop.
+                pointer = emitter.pure("ptr", 0, f"freeze {pointer}", pointer)
             pointer = emitter.offset(pointer, offset)
         return emitter.offset(pointer, literal)
 

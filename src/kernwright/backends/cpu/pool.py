@@ -4,13 +4,11 @@ import ctypes
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from kernwright import dtypes
-from kernwright.backends.cpu import abi, jit, support_arrays, support_threads
+from kernwright.backends.cpu import abi, jit, support_arrays, support_calls, support_threads
 from kernwright.backends.cpu.lowering import new_emitter
 from kernwright.backends.cpu.target import Target
 from kernwright.errors import DeviceError
@@ -21,7 +19,9 @@ _SPIN_SECONDS = 300e-6
 """How long an idle worker stays awake. Waking one costs tens of microseconds."""
 _LARGEST_SCRATCH = 8 << 30
 _ALIGNMENT = 128
-_EXPORTS = (*support_arrays.EXPORTS, *support_threads.EXPORTS)
+_METH_FASTCALL = 0x80
+_IMPORTS = (*support_calls.IMPORTS, *support_threads.IMPORTS)
+_EXPORTS = (*support_arrays.EXPORTS, *support_calls.EXPORTS, *support_threads.EXPORTS)
 
 
 def thread_count() -> int:
@@ -36,6 +36,7 @@ def thread_count() -> int:
 def support_library(target: Target) -> bytes:
     emitter = new_emitter(target)
     support_arrays.define(emitter)
+    support_calls.define(emitter)
     support_threads.define(emitter, target)
     return jit.object_code(emitter.module(), target)
 
@@ -58,9 +59,7 @@ def _permanent(size: int) -> int:
 
 class Pool:
     def __init__(self, code: bytes) -> None:
-        imports = {
-            name: _address(getattr(ctypes.pythonapi, name)) for name in support_threads.IMPORTS
-        }
+        imports = {name: _address(getattr(ctypes.pythonapi, name)) for name in _IMPORTS}
         if sys.platform == "win32":
             imports["kw_yield"] = _address(ctypes.windll.kernel32.SwitchToThread)
         else:
@@ -70,10 +69,23 @@ class Pool:
         library.detach()  # Workers run this code until the process ends.
         self.address = _permanent(ctypes.sizeof(abi.Pool))
         self.shared = abi.Pool.from_address(self.address)
-        self.shared.array_type = id(np.ndarray)
+        self.shared.types[: len(abi.TYPES)] = [id(kind) for kind in abi.TYPES]
+        # A PyMethodDef: name, function, flags and docstring. The name follows it.
+        self._method = _permanent(64)
+        ctypes.memmove(self._method + 32, b"launch", 6)
+        fields = [self._method + 32, self.symbols["kw_call"], _METH_FASTCALL]
+        (ctypes.c_int64 * 3).from_address(self._method)[:] = fields
         self.shared.dtypes[: len(dtypes.ALL)] = [id(dtype) for dtype in dtypes.ALL]
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_workers)
+
+    def caller(self, entry: int, kinds: Sequence[abi.Kind], trusted: bool) -> Callable[..., int]:
+        """A Python function that runs a kernel's entry and gives its status."""
+        call = bytes(abi.Call(self.address, entry, trusted, len(kinds))) + bytes(kinds)
+        made = ctypes.py_object
+        new = _python_function("PyCFunction_NewEx", made, ctypes.c_void_p, made, ctypes.c_void_p)
+        function: Callable[..., int] = new(self._method, call, None)
+        return function
 
     def _forget_workers(self) -> None:
         """A forked child has no workers. Kernels refuse to run until `start` has made new ones."""

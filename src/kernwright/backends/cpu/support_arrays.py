@@ -1,5 +1,7 @@
 """The support library's checks on NumPy arrays, which every kernel's entry calls."""
 
+import numpy as np
+
 from kernwright import dtypes
 from kernwright.backends.cpu import abi, flow
 from kernwright.backends.cpu.emitter import Emitter, Reg
@@ -60,7 +62,9 @@ def _define_fits(emitter: Emitter) -> None:
 
         kind = emitter.load("i64", emitter.offset(pointer, object.__basicsize__ - 8))
         flow.leave_if(
-            emitter, kind.differs(from_pool(abi.Pool.array_type.offset)), emitter.constant(0)
+            emitter,
+            kind.differs(from_pool(abi.Pool.types.offset + 8 * abi.TYPES.index(np.ndarray))),
+            emitter.constant(0),
         )
         rank = array.field("rank", "i32")
         fits = array.field("dtype").equals(from_pool(dtype * 8 + abi.Pool.dtypes.offset))
