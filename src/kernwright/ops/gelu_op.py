@@ -77,7 +77,7 @@ def bound(x: HostArray) -> list[HostArray]:
 
 def default(x: HostArray) -> Config:
     block = min(max(x.size // (4 * get_device().threads), 4096), 16384)
-    return {"BLOCK": block // 4096 * 4096, "PREFETCH": 2048, "STREAMING": False, "UNROLL": 2}
+    return {"BLOCK": block // 4096 * 4096, "PREFETCH": 1024, "STREAMING": False, "UNROLL": 2}
 
 
 def space(x: HostArray) -> Space:

@@ -100,7 +100,8 @@ def _register_tiles(problem: _Problem) -> list[tuple[int, int]]:
     tiles = [(6, 4), (8, 3), (4, 4), (8, 2), (12, 1)] if wide else [(6, 2), (4, 3), (8, 1)]
     if m <= 4 and n > 3 * lanes:
         rows = 4 if m > 2 else m
-        tiles = [(rows, 4), (rows, 2)] if wide or m <= 2 else [(4, 3), (4, 2)]
+        widths = {1: (8, 4), 2: (8, 4) if wide else (4, 2), 4: (4, 2) if wide else (3, 2)}
+        tiles = [(rows, vectors) for vectors in widths[rows]]
 
     def effort(tile: tuple[int, int]) -> float:
         """The products, padding included, and the loads that feed them."""
@@ -113,7 +114,7 @@ def _register_tiles(problem: _Problem) -> list[tuple[int, int]]:
 
 
 def _matrix_vector(problem: _Problem) -> Config:
-    rows = 1 if problem.m == 1 else 4
+    rows = 1 if problem.m == 1 else 8 if problem.m > 4 else 4
     parts = _divide(8 * problem.threads, problem.batch) if problem.threads > 1 else 1
     splits = (
         _divide(parts, _divide(problem.m, rows))
@@ -128,7 +129,7 @@ def _matrix_vector(problem: _Problem) -> Config:
         "REGISTERS": f"{rows}x{problem.device.lanes}",
         "DEPTH": 1,
         "STAGE_A": False,
-        "PREFETCH": 1024,
+        "PREFETCH": 512 if problem.m > 1 else 2048,
     }
 
 
@@ -139,7 +140,7 @@ def _default(problem: _Problem) -> Config:
     rows, columns = _register_tiles(problem)[0]
     streams = problem.b_streams and n * problem.itemsize >= 2048
     if m <= rows:
-        variant, depth, widest = "skinny", 16 if streams else 256, 16384
+        variant, depth, widest = "skinny", (8 if m <= 2 else 16) if streams else 64, 16384
     elif streams and m <= 48:
         variant, depth, widest = (
             "medium",
@@ -147,7 +148,7 @@ def _default(problem: _Problem) -> Config:
             l2 // (32 * m),
         )
     elif m <= 128 and not problem.b_streams:
-        variant, depth, widest = "medium", 128 if k <= 128 else 256, 1024
+        variant, depth, widest = "medium", 64 if m <= 32 else 256, 1024
     else:
         variant, depth = "large", 512 if l2 >= 1 << 20 else 256
         widest = min(l2 // (8 * depth), 512)
@@ -174,7 +175,7 @@ def _default(problem: _Problem) -> Config:
             and k // splits >= max(1024, 4 * width, 4 * height)
         ):
             splits += 1
-        elif width >= 2 * columns and (width >= height / 2 or variant != "large"):
+        elif width >= 2 * columns and (width >= min(height / 2, 4 * columns) or variant != "large"):
             across += 1
         elif height >= 2 * rows:
             down += 1
@@ -188,7 +189,7 @@ def _default(problem: _Problem) -> Config:
         "REGISTERS": f"{rows}x{columns}",
         "DEPTH": depth,
         "STAGE_A": not problem.plain_a or (streams and variant == "medium") or rows > 8,
-        "PREFETCH": 256 if variant == "large" or (streams and variant == "medium") else 0,
+        "PREFETCH": 256 if variant == "large" or (streams and m > 2) else 0,
     }
 
 
@@ -212,11 +213,11 @@ def space(a: HostArray, b: HostArray) -> Space:
     values = {name: [value] for name, value in base.items()} | {"SPLIT_K": sorted(splits)}
     if problem.n == 1:
         rows = [f"{x}x{problem.device.lanes}" for x in (1, 2, 4, 8) if x <= problem.m or x == 1]
-        values |= {"BM": _around(base["BM"], problem.m, 8), "PREFETCH": [0, 512, 1024, 4096]}
+        values |= {"BM": _around(base["BM"], problem.m, 8), "PREFETCH": [0, 512, 2048, 4096]}
         return Space(values | {"REGISTERS": sorted({*rows, base["REGISTERS"]})})
 
     tiles = _register_tiles(problem)[:3]
-    depths = {base["DEPTH"] * quarters // 4 for quarters in (2, 3, 4, 8)} - {12, 24}
+    depths = {base["DEPTH"] * quarters // 4 for quarters in (2, 3, 4, 8)}
     variants = {"large": ["medium", "large"], "skinny": ["skinny"]}
     return Space(
         values

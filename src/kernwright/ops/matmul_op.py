@@ -133,8 +133,14 @@ def bound(a: HostArray, b: HostArray) -> list[HostArray]:
     return [result]
 
 
-def _with_library(library: Any, a: Any, b: Any, *, out: Any) -> None:
-    library.matmul(a, b, out=out)
+def _with_numpy(numpy: Any, a: Any, b: Any, *, out: Any) -> None:
+    numpy.matmul(a, b, out=out)
+
+
+def _with_torch(torch: Any, a: Any, b: Any, *, out: Any) -> None:
+    if a.ndim == 1 < b.ndim:  # Or torch resizes `out` to one row, and back, with a warning.
+        a, out = a.unsqueeze(0), out.unsqueeze(-2)
+    torch.matmul(a, b, out=out)
 
 
 MATMUL = Op(
@@ -148,5 +154,5 @@ MATMUL = Op(
     default=matmul_configs.default,
     bound=bound,
     summed_axes=lambda a, b: (len(a.shape) - 1, max(len(b.shape) - 2, 0)),
-    peers={"numpy": _with_library, "torch": _with_library},
+    peers={"numpy": _with_numpy, "torch": _with_torch},
 )

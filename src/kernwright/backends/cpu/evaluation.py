@@ -192,7 +192,7 @@ class _Reader:
         if point.prefetch and tensor.lane_stride(located) == tensor.dtype.itemsize:
             memory.prefetch(
                 self.emitter.offset(tensor.address(located), point.prefetch),
-                1 + (point.prefetch > 1024),
+                1,
             )
         return self.load(tensor, located, point, valid)
 
