@@ -9,7 +9,7 @@ from kernwright.runtime.devices import list_devices
 
 STATUSES = {status.name: status for status in list_devices()}
 # A CI run that quietly lost its compiler would pass on the interpreter alone.
-REQUIRED = ["cpu"] if os.environ.get("CI") == "true" else []
+REQUIRED = ["cpu"] if os.environ.get("CI") else []
 SAMPLE_ONE_IN = 8
 
 

@@ -45,9 +45,7 @@ def test_closures_of_one_function_keep_their_own_values():
 def test_a_changed_capture_is_noticed():
     value, table, settings = 1, [10], types.SimpleNamespace(offset=100)
 
-    @kw.func
-    def helper():
-        return value + table[0] + settings.offset
+    helper = kw.func(lambda: value + table[0] + settings.offset)
 
     @kw.kernel
     def fill(out: kw.Tensor):

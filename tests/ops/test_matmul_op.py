@@ -101,6 +101,12 @@ def test_the_configs_of_the_space_are_right(left, right, dtype, count):
         assert_exact(out, a, b)
 
 
+@pytest.mark.parametrize("rows", [1, 2, 3, 5, 8, 9, 48, 49])
+def test_few_rows_times_transposed_weights(rows):
+    a, b = integers((rows, 777), kw.float16), integers((131, 777), kw.float16, 1).T
+    assert_exact(kw.ops.matmul(a, b), a, b)
+
+
 def test_the_output_may_be_an_operand():
     a, b = integers((70, 70), kw.float32), integers((70, 70), kw.float32, 1)
     before = a.copy()

@@ -6,12 +6,12 @@ import sqlite3
 
 import numpy as np
 import pytest
-from kernwright.runtime.devices import get_device
 
 import kernwright as kw
 from kernwright.ops.call import Call
 from kernwright.ops.registry import find_op
 from kernwright.ops.tuning import choose_config, forget_config
+from kernwright.runtime.devices import get_device
 
 pytestmark = pytest.mark.usefixtures("home")
 

@@ -27,6 +27,8 @@ _VARIANTS: dict[str, tuple[Order, bool]] = {
 }
 # Less work than this many multiply-adds is done before a second thread could start.
 _SHARED_WORK = 1 << 18
+# A longer block would fall in another size class, and so compile again.
+_WIDEST = 16384
 
 
 @functools.lru_cache(maxsize=1024, typed=True)
@@ -60,6 +62,8 @@ class _Problem:
     itemsize: int
     plain_a: bool
     """Whether `a` is float32 with contiguous rows, which the micro-kernel can read in place."""
+    few_columns: bool
+    """Whether `b` is so few columns, each contiguous, that they are best taken as vectors."""
     threads: int
     device: Resources
 
@@ -78,11 +82,13 @@ def _problem(a: HostArray, b: HostArray) -> _Problem:
     a, b, out = as_matrices(a, b, np.broadcast_to(np.float32(0), shape))
     device, sizes = get_device(), (math.prod(out.shape[:-2]), *a.shape[-2:], b.shape[-1])
     batch, m, k, n = (max(size, 1) for size in sizes)
-    # With few rows or columns the time goes into loading, at about one element in each cycle.
-    work = batch * k * max(m * n, 8 * (m + n))
+    # With few rows, columns or terms, the time goes into loads and stores.
+    work = batch * max(m * n * max(k, 16), 8 * k * (m + n))
     threads = max(1, min(device.threads, work // _SHARED_WORK))
     plain_a = a.itemsize == 4 and (a.strides[-1] == 4 or k == 1)
-    return _Problem(batch, m, k, n, a.itemsize, plain_a, threads, device.resources)
+    along_k = a.strides[-1] == b.strides[-2] == a.itemsize and k >= 32 * device.resources.lanes
+    few_columns = n == 1 or (along_k and n <= device.resources.lanes // 2)
+    return _Problem(batch, m, k, n, a.itemsize, plain_a, few_columns, threads, device.resources)
 
 
 def _divide(size: int, parts: int) -> int:
@@ -97,7 +103,7 @@ def _register_tiles(problem: _Problem) -> list[tuple[int, int]]:
     """The tiles worth trying, as rows and columns, the most promising first."""
     lanes, wide = problem.device.lanes, problem.device.registers >= 32
     m, n = problem.m, problem.n
-    tiles = [(6, 4), (8, 3), (4, 4), (8, 2), (12, 1)] if wide else [(6, 2), (4, 3), (8, 1)]
+    tiles = [(6, 4), (8, 3), (4, 4), (8, 2), (8, 1)] if wide else [(6, 2), (4, 3), (8, 1)]
     if m <= 4 and n > 3 * lanes:
         rows = 4 if m > 2 else m
         widths = {1: (8, 4), 2: (8, 4) if wide else (4, 2), 4: (4, 2) if wide else (3, 2)}
@@ -123,8 +129,8 @@ def _matrix_vector(problem: _Problem) -> Config:
     )
     return {
         "VARIANT": "matrix-vector",
-        "BM": min(_block(problem.m, parts, 8), 2048),
-        "BN": 1,
+        "BM": min(_block(problem.m, parts, 24 if problem.n > 3 else 8), 2048),
+        "BN": problem.n,
         "SPLIT_K": splits,
         "REGISTERS": f"{rows}x{problem.device.lanes}",
         "DEPTH": 1,
@@ -133,62 +139,62 @@ def _matrix_vector(problem: _Problem) -> Config:
     }
 
 
+def _cut(
+    problem: _Problem, variant: str, tile: tuple[int, int], widest: int
+) -> tuple[int, int, int]:
+    """Into how many parts to cut the rows, the columns and the sums."""
+    batch, m, k, n, threads = problem.batch, problem.m, problem.k, problem.n, problem.threads
+    large = variant == "large"
+    # Equal parts, at least one for each thread. Large ones come in several, because a thread that
+    # shares its core is slow, and the others can then take over some of its share.
+    each = min(4, 1 + batch * m * n * k // (threads << 26)) if large and threads > 1 else 1
+    down, across, splits = _divide(m, 512), _divide(n, max(widest, tile[1])), 1
+    while True:
+        parts, height, width = batch * down * across * splits, m / down, n / across
+        if parts >= 4 * threads or (parts >= each * threads and parts % threads == 0):
+            break
+        # Each part stages its own columns of `b`, so cutting rows is free only if those are few.
+        cheap_rows = height >= 4 * tile[0] and 4 * k * width <= problem.device.l2 / 8
+        wide = width >= 2 * tile[1] and (not large or width >= min(height / 2, 4 * tile[1]))
+        if not large and batch == 1 and k // splits >= max(1024, 4 * width, 4 * height):
+            splits += 1
+        elif wide and not cheap_rows:
+            across += 1
+        elif height >= 2 * tile[0]:
+            down += 1
+        else:
+            break
+    return down, across, splits
+
+
 def _default(problem: _Problem) -> Config:
-    if problem.n == 1:
+    if problem.few_columns:
         return _matrix_vector(problem)
     m, k, n, l2 = problem.m, problem.k, problem.n, problem.device.l2
     rows, columns = _register_tiles(problem)[0]
     streams = problem.b_streams and n * problem.itemsize >= 2048
+    # When `b` streams, a pass reads `depth` of its rows side by side, and the processor's
+    # prefetcher follows only so many: at 32 the bandwidth halved on a Skylake Xeon.
     if m <= rows:
-        variant, depth, widest = "skinny", (8 if m <= 2 else 16) if streams else 64, 16384
+        variant, depth, widest = "skinny", (8 if m <= 2 else 16) if streams else 64, _WIDEST
     elif streams and m <= 48:
-        variant, depth, widest = (
-            "medium",
-            32 if problem.itemsize == 2 or m > 16 else 16,
-            l2 // (32 * m),
-        )
+        variant, widest = "medium", l2 // (32 * m)
+        depth = 32 if problem.itemsize == 2 or m > 16 else 16
     elif m <= 128 and not problem.b_streams:
         variant, depth, widest = "medium", 64 if m <= 32 else 256, 1024
     else:
+        # The staged part of `b` takes half of the second-level cache.
         variant, depth = "large", 512 if l2 >= 1 << 20 else 256
-        widest = min(l2 // (8 * depth), 512)
-
-    # Equal tiles, at least one for each thread. Large ones come in several, because a thread that
-    # shares its core is slow, and the others can then take over some of its share.
-    each = (
-        1
-        if variant != "large" or problem.threads == 1
-        else min(4, 1 + m * n * k // (problem.threads << 26))
-    )
-    wanted = _divide(each * problem.threads, problem.batch)
-    down = _divide(m, 512)
-    across = _divide(n, max(widest, columns))
-    splits = 1
-    while down * across * splits < wanted or (
-        problem.batch * down * across * splits % problem.threads
-        and problem.batch * down * across < 4 * problem.threads
-    ):
-        height, width = m / down, n / across
-        if (
-            variant != "large"
-            and problem.batch == 1
-            and k // splits >= max(1024, 4 * width, 4 * height)
-        ):
-            splits += 1
-        elif width >= 2 * columns and (width >= min(height / 2, 4 * columns) or variant != "large"):
-            across += 1
-        elif height >= 2 * rows:
-            down += 1
-        else:
-            break
+        widest = min(l2 // (8 * min(depth, k)), 4096)
+    down, across, splits = _cut(problem, variant, (rows, columns), widest)
     return {
         "VARIANT": variant,
         "BM": _block(m, down, rows),
-        "BN": min(_block(n, across, columns), 16384 // columns * columns),
+        "BN": min(_block(n, across, columns), _WIDEST // columns * columns),
         "SPLIT_K": splits,
         "REGISTERS": f"{rows}x{columns}",
         "DEPTH": depth,
-        "STAGE_A": not problem.plain_a or (streams and variant == "medium") or rows > 8,
+        "STAGE_A": not problem.plain_a or (streams and variant == "medium"),
         "PREFETCH": 256 if variant == "large" or (streams and m > 2) else 0,
     }
 
@@ -202,7 +208,7 @@ def _around(block: int, size: int, multiple: int) -> list[int]:
     parts = _divide(size, block)
     counts = {max(1, parts // 4), max(1, parts // 2), 2 * parts, 4 * parts}
     blocks = {block, *(_block(size, count, multiple) for count in counts)}
-    return sorted(x for x in blocks if x <= 16384)
+    return sorted(x for x in blocks if x <= _WIDEST)
 
 
 def space(a: HostArray, b: HostArray) -> Space:
@@ -211,7 +217,7 @@ def space(a: HostArray, b: HostArray) -> Space:
     few_results = problem.batch == 1 and problem.m <= 64 and problem.k >= 1024
     splits = {1, base["SPLIT_K"], *((problem.threads, 4 * problem.threads) if few_results else ())}
     values = {name: [value] for name, value in base.items()} | {"SPLIT_K": sorted(splits)}
-    if problem.n == 1:
+    if problem.few_columns:
         rows = [f"{x}x{problem.device.lanes}" for x in (1, 2, 4, 8) if x <= problem.m or x == 1]
         values |= {"BM": _around(base["BM"], problem.m, 8), "PREFETCH": [0, 512, 2048, 4096]}
         return Space(values | {"REGISTERS": sorted({*rows, base["REGISTERS"]})})
@@ -229,7 +235,7 @@ def space(a: HostArray, b: HostArray) -> Space:
                 f"{rows}x{columns}" for rows, columns in (*tiles[1:2], tiles[0], *tiles[2:])
             ],
             "DEPTH": sorted(x for x in depths if x < 2 * problem.k or x == base["DEPTH"]),
-            "STAGE_A": [False, True] if problem.plain_a else [True],
+            "STAGE_A": [False, True] if problem.itemsize == 4 else [True],
             "PREFETCH": [0, 256],
         }
     )

@@ -20,24 +20,44 @@ _REFERENCE_BLOCK = 1 << 22
 
 
 @kw.func
-def product(a: kw.Tensor, b: kw.Tensor, batch: Any, m: Any, k: Any, n: Any) -> Any:
-    if kw.static(b.shape[-1] == 1):  # Matrix times vector: run along the sums, not across them.
-        return kw.sum(a[*batch, m, k] * b[*batch, k, 0], axis=1, keepdims=True)
-    return kw.dot(a[*batch, m, k], b[*batch, k, n])
+def matrix_matrix(a: Any, b: Any) -> Any:
+    return kw.dot(a, b)
+
+
+@kw.func
+def matrix_vector(a: Any, b: Any) -> Any:
+    """For one column or a few, which would leave most lanes of a `dot` idle."""
+    return kw.sum(a[:, None, :] * b.T, axis=2)
 
 
 @kernel
-def matmul(a: kw.Tensor, b: kw.Tensor, out: kw.Tensor, bm: int, bn: int) -> None:
+def matmul(
+    a: kw.Tensor,
+    b: kw.Tensor,
+    out: kw.Tensor,
+    bm: int,
+    bn: int,
+    product: kw.Const[Any] = matrix_matrix,
+) -> None:
+    bn = kw.static(bn) if product is matrix_vector else bn
     for *batch, m, n in kw.grid(out.shape, (None,) * (out.ndim - 2) + (bm, bn)):
-        out[*batch, m, n] = product(a, b, batch, m, slice(None), n)
+        out[*batch, m, n] = product(a[*batch, m, :], b[*batch, :, n])
 
 
 @kernel
 def matmul_split_k(
-    a: kw.Tensor, b: kw.Tensor, parts: kw.Tensor, out: kw.Tensor, bm: int, bn: int, bk: int
+    a: kw.Tensor,
+    b: kw.Tensor,
+    parts: kw.Tensor,
+    out: kw.Tensor,
+    bm: int,
+    bn: int,
+    bk: int,
+    product: kw.Const[Any] = matrix_matrix,
 ) -> None:
+    bn = kw.static(bn) if product is matrix_vector else bn
     for k, m, n in kw.grid((a.shape[1], *out.shape), (bk, bm, bn)):
-        parts[k.start // bk, m, n] = product(a, b, (), m, k, n)
+        parts[k.start // bk, m, n] = product(a[m, k], b[k, n])
     for m, n in kw.grid(out.shape, (16, 4096)):
         out[m, n] = kw.sum(parts[:, m, n], axis=0)
 
@@ -58,13 +78,14 @@ def launch(
 ) -> None:
     a, b, out = as_matrices(a, b, out)
     options = matmul_configs.options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH)
+    product = matrix_vector if VARIANT == "matrix-vector" else matrix_matrix
     if SPLIT_K > 1 and out.ndim == 2:
         length = a.shape[1]
         bk = max(1, -(-length // (SPLIT_K * 64))) * 64
         parts = np.empty((-(-length // bk), *out.shape), np.float32)
-        matmul_split_k(a, b, parts, out, BM, BN, bk, options=options)
+        matmul_split_k(a, b, parts, out, BM, BN, bk, product=product, options=options)
     else:
-        matmul(a, b, out, BM, BN, options=options)
+        matmul(a, b, out, BM, BN, product=product, options=options)
 
 
 def outputs(a: HostArray, b: HostArray) -> list[TensorSpec]:

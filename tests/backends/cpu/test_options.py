@@ -14,7 +14,7 @@ from kernwright.backends.cpu.target import host_targets
 
 CHOICES = {
     "register_rows": [None, 1, 2, 3, 5],
-    "register_columns": [None, 1, 8],
+    "register_columns": [None, 1, 8, 32],
     "depth": [None, 1, 7, 16, 64],
     "stage_left": [None, False, True],
     "stage_right": [None, False, True],
@@ -62,6 +62,8 @@ def test_random_options_on_fenced_arrays(seed):
     choose, values = random.Random(seed).choice, np.random.default_rng(seed)
     chosen = {name: choose(listed) for name, listed in CHOICES.items()}
     device = "cpu:" + choose(list(host_targets()))
+    if (chosen["register_columns"] or 0) > 2 * host_targets()[device[4:]].lanes:
+        chosen["register_rows"] = 1
     keywords = {"options": kw.Options(**chosen), "device": device}
     dtype = choose([kw.float32, kw.float32, kw.float16, kw.int8])
     turned = [choose([False, False, True]) for _ in range(3)]

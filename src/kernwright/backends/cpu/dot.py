@@ -6,7 +6,7 @@ and after the last they go from registers straight to the statement that uses th
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from kernwright import dtypes
 from kernwright.backends.cpu import conversions, flow, memory, sweeps
@@ -26,6 +26,18 @@ def multiply(
 ) -> None:
     """Call `visit` with each vector of the product. A cheap one is repeated for each register."""
     _Product(evaluator, dot, visit, cheap).emit()
+
+
+@dataclass(frozen=True, slots=True)
+class _Tile:
+    """One register tile in one pass."""
+
+    terms: Pass
+    first: Reg
+    last: Reg
+    strip: Reg
+    panel: Reg
+    number: Reg
 
 
 class _Product:
@@ -79,7 +91,7 @@ class _Product:
                 right.stage(terms, panel.index, panel.index + 1)
                 with flow.loop(emitter, 0, strips) as strip:
                     number = panel.index * strips + strip.index
-                    self._tile(terms, strip.index, panel.index, number, first, last)
+                    self._tile(_Tile(terms, first, last, strip.index, panel.index, number))
         else:
             right.stage(terms, emitter.constant(0), panels)
             with flow.loop(emitter, 0, strips) as strip:
@@ -89,50 +101,87 @@ class _Product:
                     next_strip(
                         self.evaluator, schedule, left, strip.index, panel.index, terms.start
                     )
-                    self._tile(terms, strip.index, panel.index, number, first, last)
+                    self._tile(_Tile(terms, first, last, strip.index, panel.index, number))
 
-    def _tile(
-        self, terms: Pass, strip: Reg, panel: Reg, number: Reg, first: Reg, last: Reg
-    ) -> None:
-        emitter, schedule, lanes = self.emitter, self.schedule, self.lanes
-        row, column = strip * schedule.rows, panel * schedule.columns
-        slot = self.sums.address(
-            (Position(emitter.select(first & last, 0, number)), Position(emitter.constant(0)))
+    def _tile(self, tile: _Tile) -> None:
+        emitter, schedule = self.emitter, self.schedule
+        remaining = self.right.width - tile.panel * schedule.columns
+        number = emitter.select(tile.first & tile.last, 0, tile.number)
+        slot = self.sums.address((Position(number), Position(emitter.constant(0))))
+        before = (
+            memory.zeros(emitter)
+            if self.one_pass
+            else emitter.select(tile.first, memory.zeros(emitter), slot)
         )
-        offsets = [
-            i * lanes * self.dot.dtype.itemsize for i in range(schedule.rows * schedule.vectors)
-        ]
-        if self.one_pass:
-            start = [emitter.constant(0, self.element, lanes)] * len(offsets)
-        else:
-            source = emitter.select(first, memory.zeros(emitter), slot)
-            start = [emitter.load(self.element, emitter.offset(source, x), lanes) for x in offsets]
+        # Vector by vector is slower for a whole panel, but beats padding for the stub of one.
+        narrow = (remaining <= schedule.vectors // 2 * self.lanes) & int(schedule.vectors > 1)
+        (done,) = flow.choose(
+            emitter,
+            narrow,
+            lambda: self._by_vectors(tile, remaining, before, slot),
+            lambda: self._at_once(tile, remaining >= schedule.columns, before, slot),
+        )
+        with flow.when(emitter, tile.last & ~done):
+            self._finish(slot, tile.strip * schedule.rows, tile.panel * schedule.columns)
 
-        whole_panel = column + schedule.columns <= self.right.width
+    def _in_slot(self, slot: Reg, columns: Sequence[Reg | int]) -> list[Reg]:
+        """Where the sums of these columns of a register tile rest, row by row."""
+        emitter, size = self.emitter, self.dot.dtype.itemsize
+        starts = [emitter.offset(slot, column * size) for column in columns]
+        rows = range(self.schedule.rows)
+        return [
+            emitter.offset(x, row * self.schedule.columns * size) for row in rows for x in starts
+        ]
+
+    def _load(self, slot: Reg, columns: Sequence[Reg | int]) -> list[Reg]:
+        emitter, pointers = self.emitter, self._in_slot(slot, columns)
+        if self.one_pass:
+            return [emitter.constant(0, self.element, self.lanes)] * len(pointers)
+        return [emitter.load(self.element, pointer, self.lanes) for pointer in pointers]
+
+    def _rest(self, sums: Sequence[Reg], slot: Reg, columns: Sequence[Reg | int]) -> list[Reg]:
+        for value, pointer in zip(sums, self._in_slot(slot, columns), strict=True):
+            self.emitter.store(value, pointer)
+        return [self.emitter.constant(0, "i1")]
+
+    def _by_vectors(self, tile: _Tile, remaining: Reg, before: Reg, slot: Reg) -> list[Reg]:
+        read: Reading = "staged" if self.schedule.stage_right else "masked"
+        with flow.loop(self.emitter, 0, remaining, self.lanes) as vector:
+            columns = [vector.index]
+            sums = self._accumulate(self._load(before, columns), tile, columns, read, main=False)
+            done = self._rest(sums, slot, columns)
+        return done
+
+    def _at_once(self, tile: _Tile, whole_panel: Reg, before: Reg, slot: Reg) -> list[Reg]:
+        """Gives whether the sums have gone on to their user."""
+        emitter, schedule, lanes = self.emitter, self.schedule, self.lanes
+        row, columns = tile.strip * schedule.rows, range(0, schedule.columns, lanes)
+        start = self._load(before, columns)
 
         def accumulate(read: Reading) -> Callable[[], list[Reg]]:
-            return lambda: self._accumulate(start, terms, strip, panel, read)
+            return lambda: self._accumulate(start, tile, columns, read, main=read != "masked")
 
-        if not schedule.stage_right:
-            sums = flow.choose(emitter, whole_panel, accumulate("in place"), accumulate("masked"))
-        else:
-            stages = whole_panel & strip.equals(0) & int(self.right.staged_in_passing)
+        if schedule.stage_right:
+            stages = whole_panel & tile.strip.equals(0) & int(self.right.staged_in_passing)
             sums = flow.choose(emitter, stages, accumulate("staging"), accumulate("staged"))
+        else:
+            sums = flow.choose(emitter, whole_panel, accumulate("in place"), accumulate("masked"))
 
-        def from_registers() -> None:
+        def from_registers() -> list[Reg]:
             for index, value in enumerate(sums):
                 down, across = divmod(index, schedule.vectors)
-                positions = (Position(row + down), Position(column + across * lanes, 1))
-                self.visit(Point(positions, lanes, given={self.dot: value}))
+                column = tile.panel * schedule.columns + across * lanes
+                self.visit(
+                    Point(
+                        (Position(row + down), Position(column, 1)), lanes, given={self.dot: value}
+                    )
+                )
+            return [emitter.constant(1, "i1")]
 
-        def through_scratch() -> None:
-            for offset, value in zip(offsets, sums, strict=True):
-                emitter.store(value, emitter.offset(slot, offset))
-            with flow.when(emitter, last):
-                self._finish(slot, row, column)
-
-        whole = whole_panel & (row + schedule.rows <= self.left.height)
-        flow.choose(emitter, last & whole & int(self.cheap), from_registers, through_scratch)
+        direct = (
+            tile.last & whole_panel & (row + schedule.rows <= self.left.height) & int(self.cheap)
+        )
+        return flow.choose(emitter, direct, from_registers, lambda: self._rest(sums, slot, columns))
 
     def _finish(self, slot: Reg, row: Reg, column: Reg) -> None:
         emitter, schedule, dtype = self.emitter, self.schedule, self.dot.dtype
@@ -156,38 +205,45 @@ class _Product:
         )
 
     def _accumulate(
-        self, start: Sequence[Reg], terms: Pass, strip: Reg, panel: Reg, read: Reading
+        self,
+        start: Sequence[Reg],
+        tile: _Tile,
+        columns: Sequence[Reg | int],
+        read: Reading,
+        main: bool,
     ) -> list[Reg]:
+        """The micro-kernel. Only the main one is worth unrolling and prefetching in."""
         emitter, schedule = self.emitter, self.schedule
         sums, done = list(start), emitter.constant(0)
-        for unroll in dict.fromkeys((1 if read == "masked" else schedule.unroll, 1)):
-            end = terms.count // unroll * unroll
-            fetches = read != "masked" and unroll == schedule.unroll
-            cursor = self.lookahead.restore() if fetches else []
+        for unroll in dict.fromkeys((schedule.unroll if main else 1, 1)):
+            end = tile.terms.count // unroll * unroll
+            cursor = self.lookahead.restore() if main and unroll == schedule.unroll else []
             with flow.loop(emitter, done, end, unroll, [*sums, *cursor]) as turn:
                 sums, cursor = turn.values[: len(sums)], turn.values[len(sums) :]
                 cursor = self.lookahead.advance(cursor)
                 for term in range(unroll):
-                    sums = self._add_term(sums, terms, strip, panel, turn.index + term, read)
+                    sums = self._add_term(sums, tile, columns, turn.index + term, read)
                 turn.values = [*sums, *cursor]
             sums, done = turn.values[: len(sums)], end
             self.lookahead.save(turn.values[len(sums) :])
         return sums
 
     def _add_term(
-        self, sums: Sequence[Reg], terms: Pass, strip: Reg, panel: Reg, term: Reg, read: Reading
+        self,
+        sums: Sequence[Reg],
+        tile: _Tile,
+        columns: Sequence[Reg | int],
+        term: Reg,
+        read: Reading,
     ) -> list[Reg]:
-        schedule = self.schedule
-        columns = range(0, schedule.columns, self.lanes)
-        vectors = [self.right.vector(panel, column, terms, term, read) for column in columns]
+        vectors = [self.right.vector(tile.panel, x, tile.terms, term, read) for x in columns]
         result: list[Reg] = []
-        for row in range(schedule.rows):
-            element = self.left.element(strip * schedule.rows, row, terms, term)
+        for row in range(self.schedule.rows):
+            element = self.left.element(tile.strip * self.schedule.rows, row, tile.terms, term)
             for vector in vectors:
+                total = sums[len(result)]
                 if self.dot.dtype == dtypes.float32:
-                    result.append(
-                        self.emitter.intrinsic("fmuladd", element, vector, sums[len(result)])
-                    )
+                    result.append(self.emitter.intrinsic("fmuladd", element, vector, total))
                 else:
-                    result.append(element * vector + sums[len(result)])
+                    result.append(element * vector + total)
         return result

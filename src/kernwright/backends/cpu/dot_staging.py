@@ -187,7 +187,7 @@ class Right:
             across = Range(start, emitter.minimum(self.width - start, columns), columns)
             sweeps.copy(self.evaluator, self.value, (down, across), 1, write)
 
-    def vector(self, panel: Reg, column: int, terms: Pass, term: Reg, read: Reading) -> Reg:
+    def vector(self, panel: Reg, column: Reg | int, terms: Pass, term: Reg, read: Reading) -> Reg:
         lanes, place = self.evaluator.target.lanes, self._place(panel, term, column)
         if self.buffer and read == "staged":
             element = conversions.element_of(self.value.dtype)

@@ -108,7 +108,9 @@ def first_lanes(count: Reg, lanes: int) -> Reg | None:
 def prefetch(pointer: Reg, level: int) -> None:
     """Ask for a line in cache `level`. Any address is harmless."""
     text = f"call void @llvm.prefetch.p0({pointer}, i32 0, i32 {4 - level}, i32 1)"
-    pointer.emitter.statement(text, pointer)
+    if text not in (shared := pointer.emitter.scopes[-1].shared):
+        shared[text] = pointer
+        pointer.emitter.statement(text, pointer)
 
 
 def _all_lanes(mask: Reg) -> Reg:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from kernwright.ir import nodes as ir
 _BLOCK = 8192
 _ROWS_PER_PASS = 8
 _CHEAP = 8
+_SHORT = 8
 
 
 class _Combiner:
@@ -84,24 +86,26 @@ def _many_rows(
 ) -> None:
     """Several rows at once: they share operands, hide latency, and keep more loads in flight."""
     emitter = evaluator.emitter
-    axis = max(kept, key=lambda axis: (ranges[axis].exceeds(1), axis))
-    span = ranges[axis]
-    cheap = evaluator.cost(node.source) <= _CHEAP and node.op != "argmax"
-    together = (evaluator.options.register_rows or 4) if cheap else 1
-    together = min(together, span.capacity or together, evaluator.target.registers // 2)
-    with (
-        sweeps.nest(emitter, ranges, (axis, node.axis)) as positions,
-        flow.loop(emitter, 0, span.count, together) as group,
-    ):
-        # A short last group repeats its last row.
-        numbers = [
-            group.index,
-            *(emitter.minimum(group.index + r, span.count - 1) for r in range(1, together)),
-        ]
-        rows = [placed(positions, axis, Position(number)) for number in numbers]
-        for row, value in zip(
-            rows, _along_rows(evaluator, node, ranges[node.axis], rows), strict=True
-        ):
+    budget = 1
+    if evaluator.cost(node.source) <= _CHEAP and node.op != "argmax":
+        budget = evaluator.target.registers * 3 // 4
+    # The shortest axes first, since they can be taken whole.
+    together: dict[int, int] = {}
+    for axis in sorted(kept, key=lambda axis: (ranges[axis].capacity or math.inf, -axis))[-2:]:
+        capacity = ranges[axis].capacity or math.inf
+        wanted = capacity if capacity <= _SHORT else evaluator.options.register_rows or 4
+        together[axis] = int(max(1, min(wanted, capacity, budget)))
+        budget //= together[axis]
+    with ExitStack() as loops:
+        rows = [tuple(loops.enter_context(sweeps.nest(emitter, ranges, (*together, node.axis))))]
+        for axis, count in reversed(together.items()):
+            last = ranges[axis].count - 1
+            first = loops.enter_context(flow.loop(emitter, 0, ranges[axis].count, count)).index
+            # A short last group repeats its last row.
+            numbers = [first, *(emitter.minimum(first + r, last) for r in range(1, count))]
+            rows = [placed(row, axis, Position(number)) for row in rows for number in numbers]
+        values = _along_rows(evaluator, node, ranges[node.axis], rows)
+        for row, value in zip(rows, values, strict=True):
             memory.store(result, [row[axis] for axis in kept], value, 0, None)
 
 
