@@ -17,7 +17,6 @@ def probed_rows(monkeypatch):
         return Bandwidth(read=10e9, copy=5e9)
 
     monkeypatch.setattr(limits, "_measure_bandwidth", measure)
-    monkeypatch.setattr(limits, "crowding_meter", lambda: lambda: 0.0)
     return probed
 
 
@@ -51,11 +50,22 @@ def test_sizes_are_probed_once_and_never_beyond_the_working_set(probed_rows):
     assert probed[2] < sizes[2] / 50
 
 
-def test_a_probe_on_a_busy_machine_is_not_kept(probed_rows, monkeypatch):
-    monkeypatch.setattr(limits, "crowding_meter", lambda: lambda: 0.5)
+def test_a_beaten_limit_is_measured_again_and_the_best_is_kept(monkeypatch):
+    rates = iter([10e9, 8e9, 20e9, 5e9])
+    monkeypatch.setattr(limits, "_measure_bandwidth", lambda *_: Bandwidth(next(rates), 1e9))
     measured = machine()
-    measured.bandwidth(1 << 20), measured.bandwidth(1 << 20)
-    assert len(probed_rows) == 2
+    assert measured.limit(None, 1e9, 0, achieved=0.06).seconds == 0.05
+    assert measured.limit(None, 1e9, 0).seconds == 0.05
+    assert measured.bandwidth(1 << 20).read == 20e9  # Its own probe gave 5e9.
+
+
+def test_a_limit_that_stays_beaten_is_not_clamped(probed_rows):
+    assert machine().limit(None, 10e9, 0, achieved=0.5).seconds == 1.0
+    assert len(probed_rows) == 5
+
+
+def test_a_beaten_peak_is_measured_again():
+    assert machine(*[1e9] * 6, 4e9, 8e9).limit(4e9, None, 0, achieved=2.0).seconds == 1.0
 
 
 @pytest.mark.parametrize("working_set", [1, 1 << 20])

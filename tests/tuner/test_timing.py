@@ -1,9 +1,10 @@
 import gc
 import random
 
+import numpy as np
 import pytest
 
-from kernwright.tuner.timing import measure, measure_interleaved, summarize
+from kernwright.tuner.timing import Timing, is_faster, measure, measure_interleaved, summarize
 
 
 @pytest.mark.parametrize(("count", "low"), [(1, 1), (6, 1), (9, 2), (20, 6), (100, 40)])
@@ -54,3 +55,13 @@ def test_a_hopeless_contender_is_capped(clock):
     timings = measure_interleaved(calls, seconds=0.1, clock=clock)
     assert (timings["quick"].samples, timings["hopeless"].samples) == (6, 1)
     assert clock.now < 21
+
+
+def test_a_better_median_that_loses_half_of_the_rounds_is_not_faster():
+    def timing(*turns):
+        return Timing(float(np.median(turns)), min(turns), max(turns), len(turns), turns)
+
+    default = timing(10, 10, 10, 10, 10, 10)
+    assert is_faster(timing(9, 9, 9, 9, 9, 15), default, 0.98)
+    assert not is_faster(timing(5, 5, 5, 11, 11, 11), default, 0.98)
+    assert not is_faster(timing(*[9.9] * 6), default, 0.98)

@@ -18,7 +18,6 @@ from kernwright.manifests.binding import BoundCase, bind_case
 from kernwright.manifests.generators import generate
 from kernwright.manifests.records import BrokenCase, Case, case_message
 from kernwright.ops.call import Call
-from kernwright.ops.checking import max_error
 from kernwright.ops.loading import describe_exception
 from kernwright.ops.tuning import choose_config, forget_config
 from kernwright.runtime.array import host_empty
@@ -85,7 +84,7 @@ class _CaseRunner:
         times = self._verify_and_time(bound, work)
         if times is not None and self._bench.limits is not None:
             # By now the case's tensors are gone, and leave room for the bandwidth probe.
-            limit = self._limit(self._bench.limits, bound, work)
+            limit = self._limit(self._bench.limits, bound, work, times.ours.median)
             self.result = with_times(self.result, case, work, times, limit)
 
     def _verify_and_time(self, bound: BoundCase, work: Work) -> Race | None:
@@ -103,7 +102,7 @@ class _CaseRunner:
 
         self._on_step("verifying")
         mismatch = verifier.check(config)
-        self._record(max_error=max_error(outputs, verifier.expectations))
+        self._record(max_error=verifier.judge.max_error())
         times = None
         if mismatch is None and self._bench.limits is not None:
             verifier = replace(verifier, exact=None)  # Its inputs are as large as the case's.
@@ -152,7 +151,7 @@ class _CaseRunner:
         call, roster = verifier.call, self._bench.roster
         self._on_step("trying the peers")
         libraries = roster.libraries_for(call.op) if roster else {}
-        trial = try_peers(libraries, call, verifier.expectations)
+        trial = try_peers(libraries, call, verifier.judge)
         self._record(*trial.warnings, peers_left_out=trial.left_out)
         if trial.entrants:
             given = (array.dtype for array in call.inputs if array is not None)
@@ -162,10 +161,13 @@ class _CaseRunner:
         self._record(*times.warnings)
         return times
 
-    def _limit(self, limits: MachineLimits, bound: BoundCase, work: Work) -> Limit | None:
+    def _limit(
+        self, limits: MachineLimits, bound: BoundCase, work: Work, seconds: float
+    ) -> Limit | None:
         self._on_step("measuring the machine's limit")
         try:
-            return limits.limit(work.flops, work.bytes, sum(x.nbytes for x in bound.outputs))
+            written = sum(x.nbytes for x in bound.outputs)
+            return limits.limit(work.flops, work.bytes, written, achieved=seconds)
         except Error as error:
             self._record(f"could not measure the machine's limit: {error}")
             return None

@@ -14,6 +14,7 @@ import numpy as np
 from kernwright import dtypes
 from kernwright.dtypes import HostArray
 from kernwright.ops.call import Call
+from kernwright.ops.slabs import slab_indices, slabs_of
 from kernwright.runtime.array import host_empty
 from kernwright.tuner.space import Config
 
@@ -76,10 +77,14 @@ def exact_problem(call: Call, seed: int = 0) -> ExactProblem | None:
     rest = [None if x is None else np.ones_like(x) for x in call.inputs[2:]]
     # The pairs cancel, so the reference needs only the unpaired terms.
     terms = [np.take(x, layout.unpaired, axis) for x, axis in zip(operands, axes, strict=True)]
-    result = np.asarray(op.reference(*(operands if rest else terms), *rest, **attributes)[0])
-    if not (np.all(np.abs(result) <= limit) and np.array_equal(result, np.rint(result))):
-        return None  # The op goes on to scale the sum, and that may round.
-    return ExactProblem(replace(call, inputs=(*operands, *rest)), result.astype(output.dtype))
+    expected = np.empty(output.shape, output.dtype)
+    short = replace(call, inputs=(*(operands if rest else terms), *rest), outputs=(expected,))
+    for _, slab in slabs_of(short):
+        result = np.asarray(op.reference(*slab.inputs, **attributes)[0])
+        if not (np.all(np.abs(result) <= limit) and np.array_equal(result, np.rint(result))):
+            return None  # The op goes on to scale the sum, and that may round.
+        slab.outputs[0][...] = result
+    return ExactProblem(replace(call, inputs=(*operands, *rest)), expected)
 
 
 def check_exactly(problem: ExactProblem, config: Config) -> str | None:
@@ -90,14 +95,20 @@ def check_exactly(problem: ExactProblem, config: Config) -> str | None:
     problem.call.launch(config)
     # Comparing bits is many times faster for 16-bit floats; only +0 and -0 need the values.
     bits = f"u{output.itemsize}"
-    if np.array_equal(output.view(bits), problem.expected.view(bits)):
+    first, count = None, 0
+    for index in slab_indices(output.shape):
+        got, expected = np.asarray(output[index]), np.asarray(problem.expected[index])
+        if np.array_equal(got.view(bits), expected.view(bits)):
+            continue
+        differs = np.asarray(got != expected)
+        count += int(np.count_nonzero(differs))
+        if count and first is None:
+            within = np.unravel_index(int(np.argmax(differs)), got.shape)
+            first = tuple(int(i) + part.start for i, part in zip(within, index, strict=True))
+    if first is None:
         return None
-    differs = np.asarray(output != problem.expected)
-    if not differs.any():
-        return None
-    first = tuple(int(i) for i in np.unravel_index(int(np.argmax(differs)), output.shape))
     return (
-        f"on small integers, where the result is exact, {np.count_nonzero(differs):,} of "
+        f"on small integers, where the result is exact, {count:,} of "
         f"{output.size:,} elements differ; at {list(first)} it gave {float(output[first]):g} "
         f"for {float(problem.expected[first]):g}"
     )

@@ -9,7 +9,6 @@ from typing import Literal
 
 from kernwright import dtypes
 from kernwright import language as kw
-from kernwright.bench.quiet import CROWDED, crowding_meter
 from kernwright.hardware.host import host_cpu
 from kernwright.ir.options import Options
 from kernwright.runtime.array import host_empty
@@ -18,15 +17,16 @@ from kernwright.runtime.kernel import kernel
 from kernwright.tuner.timing import time_batch
 
 _PEAK_TRIES = 5
-_SECONDS_PER_PROBE = 0.015
+_MORE_PROBES = 4
+_SECONDS_PER_PROBE = 0.02
 _ROW = 1024
 _SIZES_PER_DOUBLING = 4
 # The first of each suits the caches, and the others main memory.
-_READS = ((16, Options()), (64, Options(register_rows=8, prefetch=1024)))
+_READS = ((16, Options()), (64, Options(register_rows=8, prefetch=512)))
 _COPIES = (
     (16 * _ROW, Options(streaming=False)),
-    (64 * _ROW, Options(streaming=False, prefetch=2048)),
-    (64 * _ROW, Options(streaming=True, prefetch=2048)),
+    (64 * _ROW, Options(streaming=False, prefetch=1024)),
+    (64 * _ROW, Options(streaming=True, prefetch=1024)),
 )
 
 
@@ -64,39 +64,57 @@ class Limit:
 
 
 class MachineLimits:
-    """Measures each limit when it is first needed, and keeps it for the run."""
+    """Noise only ever slows a probe down, so each limit is the best rate seen in the run."""
 
     def __init__(self, device: Device) -> None:
         self._device = device
         self._peak_flops: float | None = None
         self._bandwidths: dict[int, Bandwidth] = {}
 
-    def limit(self, flops: float | None, moved_bytes: float | None, written: int) -> Limit | None:
-        """The limit for a call that moves so many bytes, `written` of them to its outputs."""
+    def limit(
+        self,
+        flops: float | None,
+        moved_bytes: float | None,
+        written: int,
+        achieved: float = math.inf,
+    ) -> Limit | None:
+        """The limit for a call that moves so many bytes, `written` of them to its outputs.
+
+        A limit that the call's `achieved` seconds beat is in doubt, and is measured again.
+        """
         limits = []
-        if flops and (peak := self._peak()):
+        if flops and (peak := self._peak(needed=flops / achieved)):
             limits.append(Limit(flops / peak, "compute"))
         if moved_bytes:
             stored = min(written, moved_bytes)
-            seconds = self.bandwidth(moved_bytes).seconds_for(moved_bytes - stored, stored)
+            # Where compute binds, a better bandwidth would change nothing.
+            binding = limits[0].seconds if limits else 0.0
+            for attempt in range(1 + _MORE_PROBES):
+                known = self.bandwidth(moved_bytes, again=attempt > 0)
+                seconds = known.seconds_for(moved_bytes - stored, stored)
+                if seconds <= max(achieved, binding):
+                    break
             limits.append(Limit(seconds, "bandwidth"))
         return max(limits, key=lambda limit: limit.seconds, default=None)
 
-    def bandwidth(self, working_set: float) -> Bandwidth:
+    def bandwidth(self, working_set: float, *, again: bool = False) -> Bandwidth:
+        """The best rates seen at this size or a larger one, which fits no cache better."""
         rows = _probe_rows(working_set)
-        if rows in self._bandwidths:
-            return self._bandwidths[rows]
-        meter = crowding_meter()
-        measured = _measure_bandwidth(rows, self._device.name)
-        if meter() <= CROWDED:  # A busy moment must not flatter every later case of this size.
-            self._bandwidths[rows] = measured
-        return measured
+        seen = [rates for size, rates in self._bandwidths.items() if size >= rows]
+        if again or rows not in self._bandwidths:
+            seen.append(_measure_bandwidth(rows, self._device.name))
+        best = Bandwidth(max(rates.read for rates in seen), max(rates.copy for rates in seen))
+        self._bandwidths[rows] = best
+        return best
 
-    def _peak(self) -> float | None:
+    def _peak(self, needed: float) -> float | None:
         # One more try for every case: the first few may all have fallen in a busy moment.
-        tries = 1 if self._peak_flops else _PEAK_TRIES
-        rates = [self._peak_flops, *(self._device.peak_flops() for _ in range(tries))]
-        self._peak_flops = max(filter(None, rates), default=None)
+        fewest = 1 if self._peak_flops else _PEAK_TRIES
+        for tries in range(1, fewest + _MORE_PROBES + 1):
+            rates = (self._peak_flops, self._device.peak_flops())
+            self._peak_flops = max(filter(None, rates), default=None)
+            if tries >= fewest and (self._peak_flops or math.inf) >= needed:
+                break
         return self._peak_flops
 
 

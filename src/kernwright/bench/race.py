@@ -6,9 +6,17 @@ from dataclasses import dataclass
 from kernwright.bench.peers.trial import Entrant
 from kernwright.bench.quiet import CROWDED, crowding_meter, wait_until_quiet
 from kernwright.bench.results import PeerResult
-from kernwright.tuner.timing import ENOUGH_SAMPLES, Timing, measure_interleaved, time_batch
+from kernwright.tuner.timing import (
+    ENOUGH_SAMPLES,
+    Timing,
+    measure_interleaved,
+    rounds_for,
+    time_batch,
+)
 
-SECONDS_EACH = 0.15
+SECONDS_EACH = 0.12
+# Longer than the tuner's, as each turn first waits for the last contender's threads to sleep.
+_SHORTEST_TURN = 0.013
 _MOST_SECONDS = 1.5
 _OURS = -1
 
@@ -33,11 +41,13 @@ def race(ours: Callable[[], object], entrants: Sequence[Entrant]) -> Race:
     calls = {_OURS: ours} | {i: entrant.run for i, entrant in enumerate(entrants) if entrant.run}
     # Long calls need longer to give a sample in every round.
     fastest_peer = min((entrant.trial.low for entrant in entrants), default=0.0)
-    seconds = min(max(SECONDS_EACH, 1.5 * time_batch(ours, 1), 1.5 * fastest_peer), _MOST_SECONDS)
-    heat = _run_heat(calls, seconds)
+    call_seconds = max(time_batch(ours, 1), fastest_peer)
+    seconds = min(max(SECONDS_EACH, 1.5 * call_seconds), _MOST_SECONDS)
+    rounds = rounds_for(seconds, call_seconds, _SHORTEST_TURN)
+    heat = _run_heat(calls, seconds, rounds)
     # A disturbance that has passed is worth another try; a machine that stays busy is not.
     if heat.crowding > CROWDED >= heat.crowding_at_the_end:
-        heat = min(heat, _run_heat(calls, seconds), key=lambda heat: heat.crowding)
+        heat = min(heat, _run_heat(calls, seconds, rounds), key=lambda heat: heat.crowding)
 
     peers: dict[str, PeerResult] = {}
     for index, entrant in enumerate(entrants):
@@ -56,7 +66,7 @@ def race(ours: Callable[[], object], entrants: Sequence[Entrant]) -> Race:
     return Race(heat.timings[_OURS], dict(sorted(peers.items())), tuple(warnings))
 
 
-def _run_heat(calls: Mapping[int, Callable[[], object]], seconds: float) -> _Heat:
+def _run_heat(calls: Mapping[int, Callable[[], object]], seconds: float, rounds: int) -> _Heat:
     quiet = True
     meters = []
 
@@ -65,7 +75,9 @@ def _run_heat(calls: Mapping[int, Callable[[], object]], seconds: float) -> _Hea
         quiet = quiet and wait_until_quiet()  # A thread that never sleeps is waited for once.
         meters.append(crowding_meter())
 
-    timings = measure_interleaved(calls, seconds=seconds, before_turn=clear_the_cores)
+    timings = measure_interleaved(
+        calls, seconds=seconds, rounds=rounds, before_turn=clear_the_cores
+    )
     heat = _Heat(timings, meters[0](), meters[-len(calls)](), quiet)
     clear_the_cores(_OURS)
     return heat

@@ -14,7 +14,8 @@ from kernwright.manifests.binding import BoundCase
 from kernwright.manifests.generators import generate
 from kernwright.manifests.records import Tensor
 from kernwright.ops.call import Call
-from kernwright.ops.checking import Expectation, check_config, default_bound, expect, expect_outputs
+from kernwright.ops.checking import Expectation, default_bound, expect, expect_outputs
+from kernwright.ops.judges import Judge, WholeJudge, goes_by_slabs, judge_config, judge_for
 from kernwright.tuner.space import Config
 
 
@@ -23,11 +24,11 @@ class Verifier:
     """Each check poisons the outputs, launches a config, and says what is wrong or gives None."""
 
     call: Call
-    expectations: Sequence[Expectation]
+    judge: Judge
     exact: ExactProblem | None
 
     def check_on_data(self, config: Config) -> str | None:
-        return check_config(self.call, config, self.expectations)
+        return judge_config(self.call, config, self.judge)
 
     def check_on_integers(self, config: Config) -> str | None:
         return check_exactly(self.exact, config) if self.exact else None
@@ -43,6 +44,9 @@ def check_room_to_verify(bound: BoundCase) -> None:
     inputs = sum(tensor.nbytes for tensor in bound.inputs if tensor is not None)
     # Beside each output stand its reference and bound in float64, and the ends of its range.
     outputs = sum(3 * tensor.nbytes + 16 * tensor.size for tensor in bound.outputs)
+    sizes = [(tensor.size, tensor.dtype) for tensor in bound.outputs]
+    if goes_by_slabs(bound.op, sizes) and not any(map(_declares_result, bound.outputs)):
+        outputs = 2 * bound.outputs[0].nbytes
     needed, available = inputs * (2 if bound.op.summed_axes else 1) + outputs, available_memory()
     if available is not None and needed > available:
         raise DeviceError(
@@ -53,16 +57,22 @@ def check_room_to_verify(bound: BoundCase) -> None:
 
 def make_verifier(call: Call, declared: Sequence[Tensor]) -> Verifier:
     """A manifest's own expected values and tolerances, where it has them, replace the op's."""
+    if not any(map(_declares_result, declared)):
+        return Verifier(call, judge_for(call), exact_problem(call))
     expectations = [
         _as_declared(output, own)
         for output, own in zip(declared, expect_outputs(call), strict=True)
     ]
-    return Verifier(call, expectations, exact_problem(call))
+    return Verifier(call, WholeJudge(call, expectations), exact_problem(call))
+
+
+def _declares_result(output: Tensor) -> bool:
+    return any(x is not None for x in (output.data, output.tolerance, output.relative_tolerance))
 
 
 def _as_declared(output: Tensor, own: Expectation) -> Expectation:
     has_tolerance = output.tolerance is not None or output.relative_tolerance is not None
-    if output.data is None and not has_tolerance:
+    if not _declares_result(output):
         return own
     values, is_float = own.reference, dtypes.is_float(output.dtype)
     if output.data is not None:

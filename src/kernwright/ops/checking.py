@@ -100,8 +100,13 @@ def poison(outputs: Sequence[HostArray], expectations: Sequence[Expectation]) ->
             out[...] = expected.low.reshape(out.shape) ^ top_bit
 
 
-def find_mismatch(outputs: Sequence[HostArray], expectations: Sequence[Expectation]) -> str | None:
-    """A description of the first wrong element, or None if all are right."""
+def find_mismatch(
+    outputs: Sequence[HostArray], expectations: Sequence[Expectation], origin: Sequence[int] = ()
+) -> str | None:
+    """A description of the first wrong element, or None if all are right.
+
+    If the outputs are a slab of the real ones, `origin` is where it starts.
+    """
     for number, (out, expected) in enumerate(zip(outputs, expectations, strict=True)):
         name = "out" if len(outputs) == 1 else f"out[{number}]"
         if (out.shape, out.dtype) != (expected.reference.shape, expected.dtype):
@@ -119,7 +124,9 @@ def find_mismatch(outputs: Sequence[HostArray], expectations: Sequence[Expectati
                     first = part.start + int(right.argmin()) if first is None else first
                     count += right.size - int(np.count_nonzero(right))
         if first is not None:
-            return f"{_describe(name, out, expected, first)} ({count:,} of {out.size:,} are wrong)"
+            among = f"the {out.size:,} near it" if origin else f"{out.size:,}"
+            element = _describe(name, out, expected, first, origin)
+            return f"{element} ({count:,} of {among} are wrong)"
     return None
 
 
@@ -191,10 +198,13 @@ def _integer_range(true: HostArray, bound: HostArray, dtype: DType) -> tuple[Hos
     ) + slack
 
 
-def _describe(name: str, out: HostArray, expected: Expectation, position: int) -> str:
+def _describe(
+    name: str, out: HostArray, expected: Expectation, position: int, origin: Sequence[int]
+) -> str:
     index = tuple(int(i) for i in np.unravel_index(position, out.shape))
     got, true = out[index].item(), expected.reference[index].item()
-    where = f"{name}{list(index)}" if index else name
+    shown = [i + start for i, start in zip(index, origin or (0,) * out.ndim, strict=True)]
+    where = f"{name}{shown}" if index else name
     if not dtypes.is_float(out.dtype):
         return f"{where} is {got}, but should be {true}"
     hint = "; was it never written?" if got != got else ""

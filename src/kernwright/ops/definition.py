@@ -46,5 +46,7 @@ class Op:
     """The error allowed in each output element, before it is rounded to the output's dtype."""
     summed_axes: Callable[..., tuple[int, int]] | None = None
     """For a sum of products of the first two inputs: the axis of each that the sum runs over."""
+    slab: Callable[..., Sequence[HostArray | None]] | None = None
+    """Also takes `index=`, a slice for each output axis: the inputs that give that part alone."""
     peers: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """By library: `f(library, *inputs, out=, **attributes)`, on that library's own arrays."""

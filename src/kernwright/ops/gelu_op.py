@@ -105,5 +105,6 @@ GELU = Op(
     space=space,
     default=default,
     bound=bound,
+    slab=lambda x, index: [x[index]],
     peers={"torch": _with_torch},
 )

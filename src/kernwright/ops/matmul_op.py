@@ -154,6 +154,19 @@ def bound(a: HostArray, b: HostArray) -> list[HostArray]:
     return [result]
 
 
+def slab(a: HostArray, b: HostArray, *, index: tuple[slice, ...]) -> list[HostArray]:
+    batch, whole = list(index), slice(None)
+    of_b = (whole, batch.pop()) if b.ndim > 1 else ()
+    of_a = (batch.pop(), whole) if a.ndim > 1 else ()
+
+    def cut(x: HostArray, matrix: tuple[slice, ...]) -> HostArray:
+        sizes = x.shape[:-2]
+        parts = zip(batch[len(batch) - len(sizes) :], sizes, strict=True)
+        return x[(*(part if size > 1 else whole for part, size in parts), *matrix)]
+
+    return [cut(a, of_a), cut(b, of_b)]
+
+
 def _with_numpy(numpy: Any, a: Any, b: Any, *, out: Any) -> None:
     numpy.matmul(a, b, out=out)
 
@@ -175,5 +188,6 @@ MATMUL = Op(
     default=matmul_configs.default,
     bound=bound,
     summed_axes=lambda a, b: (len(a.shape) - 1, max(len(b.shape) - 2, 0)),
+    slab=slab,
     peers={"numpy": _with_numpy, "torch": _with_torch},
 )

@@ -16,8 +16,8 @@ from kernwright import dtypes
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 from kernwright.ops.call import Call
-from kernwright.ops.checking import check_config, expect_outputs
 from kernwright.ops.fingerprint import fingerprint
+from kernwright.ops.judges import judge_config, judge_for
 from kernwright.ops.loading import describe_exception
 from kernwright.runtime.devices import default_device
 from kernwright.tuner.search import Check, Search, Subject
@@ -222,5 +222,5 @@ def _with_safe_outputs(call: Call) -> Call:
 
 
 def _reference_check(call: Call) -> Check:
-    expectations = expect_outputs(call)
-    return lambda config: check_config(call, config, expectations)
+    judge = judge_for(call)
+    return lambda config: judge_config(call, config, judge)

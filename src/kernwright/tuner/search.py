@@ -9,10 +9,11 @@ from typing import TypeAlias
 from kernwright.tuner.space import Config, Space
 from kernwright.tuner.strategy import propose
 from kernwright.tuner.timing import (
-    ENOUGH_SAMPLES,
     LONG_CALL,
     Clock,
+    is_faster,
     measure_interleaved,
+    rounds_for,
     time_batch,
 )
 from kernwright.tuner.trials import ConfigKey, Trial, config_key
@@ -24,6 +25,7 @@ _CHALLENGERS = 3
 _HOPELESS = 1.5  # Times the best so far.
 _MARGIN = 0.98  # A smaller gain than this over the default is noise.
 _SCREENING_SECONDS = 0.012
+_SHORTEST_TURN = 0.002
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,12 +155,13 @@ class Search:
 
         share = seconds / len(finalists)
         calls_per_turn = 2 if best < LONG_CALL else 1
+        most_rounds = rounds_for(share, best, _SHORTEST_TURN)
         turns: list[ConfigKey] = []
         try:
             timings = measure_interleaved(
                 {key: self._subject.bind(self._trials[key].config) for key in finalists},
                 seconds=share,
-                rounds=max(2, min(ENOUGH_SAMPLES, int((share / best - 1) / calls_per_turn))),
+                rounds=max(2, min(most_rounds, int((share / best - 1) / calls_per_turn))),
                 before_turn=turns.append,
                 clock=self._clock,
             )
@@ -168,5 +171,7 @@ class Search:
             reason = self._subject.describe(error)
             self._trials[turns[-1]] = Trial(self._trials[turns[-1]].config, reason=reason)
             return None
-        winner = min(finalists, key=lambda k: timings[k].median * (_MARGIN if k == default else 1))
+        winner = min(finalists, key=lambda key: timings[key].median)
+        if default in timings and not is_faster(timings[winner], timings[default], _MARGIN):
+            winner = default
         return Trial(self._trials[winner].config, timings[winner].median)

@@ -31,6 +31,8 @@ class Timing:
     low: float
     high: float
     samples: int
+    turns: tuple[float, ...] = field(default=(), compare=False)
+    """The median of each round, where contenders took turns."""
 
 
 def summarize(samples: Sequence[float]) -> Timing:
@@ -75,6 +77,17 @@ def measure_interleaved(
     return {key: contender.timing() for key, contender in contenders.items()}
 
 
+def is_faster(one: Timing, other: Timing, margin: float) -> bool:
+    """Overall by the margin, and in two rounds of three: one lucky phase can move a median."""
+    wins = [mine < theirs for mine, theirs in zip(one.turns, other.turns, strict=False)]
+    return one.median < margin * other.median and 3 * sum(wins) >= 2 * len(wins)
+
+
+def rounds_for(seconds: float, call_seconds: float, shortest_turn: float) -> int:
+    """As many turns as leave each a warm-up and a few calls: noise comes in phases."""
+    return max(ENOUGH_SAMPLES, int(seconds / max(shortest_turn, 5 * call_seconds)))
+
+
 def time_batch(call: Callable[[], object], count: int, clock: Clock = time.perf_counter) -> float:
     """The mean seconds of `count` calls in a row."""
     start = clock()
@@ -114,9 +127,10 @@ class _Contender:
     def timing(self) -> Timing:
         pooled = summarize([sample for turn in self.turns for sample in turn])
         # Samples of one turn share the machine's mood, so alone they promise too much.
-        by_turn = summarize([statistics.median(turn) for turn in self.turns])
+        turns = tuple(statistics.median(turn) for turn in self.turns)
+        by_turn = summarize(turns)
         low, high = min(pooled.low, by_turn.low), max(pooled.high, by_turn.high)
-        return Timing(pooled.median, low, high, pooled.samples)
+        return Timing(pooled.median, low, high, pooled.samples, turns)
 
 
 def _samples_outside_interval(count: int) -> int:

@@ -6,7 +6,7 @@ import pytest
 from kernwright import dtypes
 from kernwright.bench.peers import forecast
 from kernwright.bench.peers.trial import try_peers
-from kernwright.ops.checking import expect_outputs
+from kernwright.ops.judges import judge_for
 
 
 @dataclasses.dataclass
@@ -27,7 +27,7 @@ def multiply(a, b, out):
 def trial_of(call, **functions):
     call.launch({})
     libraries = {name: FakeLibrary(function) for name, function in functions.items()}
-    return try_peers(libraries, call, expect_outputs(call))
+    return try_peers(libraries, call, judge_for(call))
 
 
 def test_wrong_idle_and_failing_peers_are_reported_and_left_out(product_call):

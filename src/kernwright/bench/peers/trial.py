@@ -13,7 +13,7 @@ from kernwright.bench.peers.library import SIXTEEN_BIT_FLOATS, Library
 from kernwright.bench.quiet import wait_until_quiet
 from kernwright.hardware.host import available_memory
 from kernwright.ops.call import Call
-from kernwright.ops.checking import Expectation, find_mismatch, max_error, poison
+from kernwright.ops.judges import Judge
 from kernwright.tuner.timing import Timing, summarize, time_batch
 
 _TRIAL_SECONDS = 0.02
@@ -51,9 +51,7 @@ class _Unfit(Exception):
     """A peer would take too much time or memory."""
 
 
-def try_peers(
-    libraries: Mapping[str, Library], call: Call, expectations: Sequence[Expectation]
-) -> Trial:
+def try_peers(libraries: Mapping[str, Library], call: Call, judge: Judge) -> Trial:
     """Run and check each peer. The call's outputs must hold a right result, and are overwritten."""
     if not libraries:
         return Trial()
@@ -69,9 +67,9 @@ def try_peers(
             try:
                 run = _prepare(library, call, widen, fastest)
                 wait_until_quiet()
-                poison(call.outputs, expectations)
+                judge.poison()
                 first_seconds = time_batch(run, 1)
-                if mismatch := _mismatch(call, expectations, lenience):
+                if mismatch := _mismatch(judge, lenience):
                     way = f"{name}, widened to float32," if widen else name
                     warnings.append(f"{way} gave a wrong result and was left out: {mismatch}")
                     reasons[name] = f"wrong result: {mismatch}"
@@ -141,9 +139,9 @@ def _lenience(call: Call) -> float:
     return allowed
 
 
-def _mismatch(call: Call, expectations: Sequence[Expectation], lenience: float) -> str | None:
-    mismatch = find_mismatch(call.outputs, expectations)
+def _mismatch(judge: Judge, lenience: float) -> str | None:
+    mismatch = judge.mismatch()
     if mismatch is None:
         return None
-    error = max_error(call.outputs, expectations)
+    error = judge.max_error()
     return None if error is not None and error <= lenience else mismatch
