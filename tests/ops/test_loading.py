@@ -1,11 +1,13 @@
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import kernwright as kw
-from kernwright.errors import InputError
-from kernwright.ops.loading import load_file
+from kernwright.errors import ArgumentError, InputError
+from kernwright.ir.options import Options
+from kernwright.ops.loading import describe_exception, load_file
 
 
 @pytest.fixture(autouse=True)
@@ -52,3 +54,9 @@ def test_an_error_cites_the_users_line(tmp_path, line, message):
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match=r"absent\.py: cannot read it"):
         load_file(tmp_path / "absent.py")
+
+
+def test_a_dataclasss_generated_code_is_not_named_as_the_users():
+    with pytest.raises(ArgumentError) as caught:
+        Options(unroll=999)
+    assert describe_exception(caught.value).startswith(f"{Path(__file__).name}:")

@@ -55,7 +55,8 @@ def describe_exception(error: BaseException) -> str:
     problem = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
     problem = problem.removesuffix(": ")
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if frame.lineno and is_users_file(frame.filename):
+        # The methods that `dataclass` generates are compiled from "<string>".
+        if frame.lineno and frame.filename != "<string>" and is_users_file(frame.filename):
             end = frame.end_colno if frame.end_lineno == frame.lineno else None
             location = Location(frame.filename, frame.lineno, frame.colno, end)
             return str(KernelError(problem, location=location))
