@@ -76,9 +76,8 @@ def compiling() -> None:
 
     for source in ("compiling", "from the disk cache"):
         seconds = first_launches()
-        print(
-            f"{source}: median {statistics.median(seconds) * 1e3:.1f} ms, most {max(seconds) * 1e3:.1f} ms"
-        )
+        median, most = statistics.median(seconds) * 1e3, max(seconds) * 1e3
+        print(f"{source}: median {median:.1f} ms, most {most:.1f} ms")
 
 
 def launching() -> None:

@@ -46,7 +46,7 @@ def _name(extent: ir.Value) -> str:
 
 
 def largest_difference(context: Context, high: ir.Value, low: ir.Value) -> int | None:
-    """A constant that `high - low` never exceeds, where their linear forms show one."""
+    """A constant that bounds `high - low`, where their linear forms show that it is not negative."""
     terms: Counter[ir.Value | None] = Counter()
     pending = [(high, 1), (low, -1)]
     for _ in range(64):
@@ -66,11 +66,13 @@ def largest_difference(context: Context, high: ir.Value, low: ir.Value) -> int |
             case atom, factor:
                 terms[atom] += factor
     total = terms.pop(None, 0)
+    if total < 0:
+        return None
     for term, factor in terms.items():
-        if factor and term not in context.tile_capacities:
+        if factor < 0 or (factor and term not in context.tile_capacities):
             return None
-        total += max(0, factor) * context.tile_capacities.get(term or ir.ZERO, 0)
-    return total if not pending and 0 <= total < 1 << 31 else None
+        total += factor * context.tile_capacities.get(term or ir.ZERO, 0)
+    return total if not pending and total < 1 << 31 else None
 
 
 def broadcast(context: Context, values: Sequence[ir.Value], verb: str) -> list[ir.Value]:

@@ -37,7 +37,9 @@ def _tile_index(
     compute = context.builder.arithmetic
     length = compute("sub", bounds.high, bounds.low)
     extent = compute("min", compute("sub", bounds.high, variable), block)
-    if isinstance(length, ir.Constant) and length.value > 0:
+    if not (isinstance(bounds.low, ir.Constant) and bounds.low.value >= 0):
+        extent = compute("where", compute("lt", extent, 0), block, extent)  # The distance wrapped.
+    elif isinstance(length, ir.Constant) and length.value > 0:
         block = length if length.value == 1 else compute("min", block, length)
         if isinstance(block, ir.Constant) and length.value % block.value == 0:
             extent = block

@@ -94,3 +94,14 @@ def test_a_register_tile_that_cannot_fit_gives_the_need_and_the_limit():
     options = kw.Options(register_rows=32, register_columns=256)
     with pytest.raises(kw.Error, match=r"needs \d+ vector registers, but \w+ has \d+"):
         layer(x, x, x[0], x.copy(), 64, 64, options=options)
+
+
+def test_a_slice_whose_end_turns_negative_is_as_long_as_in_numpy():
+    @kw.kernel
+    def last_running_sum(x: kw.Tensor, out: kw.Tensor):
+        for m in kw.grid(out.shape[0], 8):
+            out[m] = kw.max(kw.cumsum(x[0 : 4 - (m.stop - m.start)]))
+
+    out = np.zeros(11, np.int32)
+    last_running_sum(np.ones(100_000, np.int32), out)
+    assert out.tolist() == [99_996] * 8 + [1] * 3

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import kernwright as kw
-from kernwright.backends.cpu.target import VECTOR_SETS, host_targets
+from kernwright.backends.cpu.pool import support_library
+from kernwright.backends.cpu.target import VECTOR_SETS, generic_target, host_targets
 from kernwright.runtime.devices import get_device
 
 
@@ -35,6 +36,13 @@ def test_each_vector_set_gets_its_own_instructions(name, wanted, unwanted, dtype
     assert re.search(wanted, assembly)
     assert not re.search(unwanted, assembly)
     assert not re.search(r"__(extend|trunc|gnu_)", assembly)  # A process may lack these helpers.
+
+
+@pytest.mark.parametrize("name", VECTOR_SETS)
+def test_the_support_library_compiles_and_needs_no_atomic_helpers(name):
+    code = support_library(generic_target(name))
+    assert b"kw_worker" in code
+    assert not re.search(rb"__(aarch64|atomic|sync)_", code)
 
 
 def test_the_host_runs_known_sets_and_each_has_its_own_cache_key():

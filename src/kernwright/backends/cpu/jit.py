@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -17,7 +18,10 @@ def _machine(triple: str, cpu: str, features: str) -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     target = llvm.Target.from_triple(triple)
-    return target.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
+    # The small model needs code and constants within 2 GiB of each other, which only JITLink
+    # promises. Windows gets LLVM's older linker.
+    model = "large" if "windows" in triple else "small"
+    return target.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel=model)
 
 
 def _prepare(text: str, target: Target) -> tuple[Any, Any]:
@@ -50,7 +54,7 @@ def llvm_text(text: str, target: Target) -> str:
 def _engine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.create_lljit_compiler()
+    return llvm.create_lljit_compiler(use_jit_link=sys.platform != "win32")
 
 
 def load(code: bytes, imports: Mapping[str, int], exports: Iterable[str]) -> Any:

@@ -74,7 +74,7 @@ class Pool:
         self._method = _permanent(64)
         ctypes.memmove(self._method + 32, b"launch", 6)
         fields = [self._method + 32, self.symbols["kw_call"], _METH_FASTCALL]
-        (ctypes.c_int64 * 3).from_address(self._method)[:] = fields
+        ctypes.memmove(self._method, (ctypes.c_int64 * 3)(*fields), 24)
         self.shared.dtypes[: len(dtypes.ALL)] = [id(dtype) for dtype in dtypes.ALL]
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._forget_workers)
