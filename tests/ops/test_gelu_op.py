@@ -69,6 +69,11 @@ def test_the_configs_of_the_space_agree(dtype):
         assert np.isnan(out[[0, -2, -1]].astype(float)).all()
 
 
+def test_the_reference_of_many_16_bit_values():
+    x = np.random.default_rng(0).standard_normal((300, 300)).astype(kw.bfloat16).T
+    assert_allclose(GELU.reference(x)[0], gelu(x.astype(float)), atol=1e-14)
+
+
 def test_integers_are_refused():
     with pytest.raises(kw.Error, match="int32"):
         kw.ops.gelu(np.zeros(3, np.int32))

@@ -59,11 +59,14 @@ def cost(x: HostArray) -> Cost:
 
 
 def reference(x: HostArray) -> list[HostArray]:
+    if x.itemsize == 2 and x.size > 1 << 16:  # There are fewer values than elements.
+        (table,) = reference(np.arange(1 << 16, dtype=np.uint16).view(x.dtype))
+        return [table[x.view(np.uint16)]]
     flat, result = x.reshape(-1), np.empty(x.size)
     with np.errstate(invalid="ignore"):
         for start in range(0, x.size, _CHUNK):
             v = flat[start : start + _CHUNK].astype(np.float64)
-            tails = map(math.erfc, (v * -math.sqrt(0.5)).tolist())
+            tails = map(math.erfc, memoryview(v * -math.sqrt(0.5)))
             result[start : start + _CHUNK] = 0.5 * v * np.fromiter(tails, np.float64, v.size)
     return [result.reshape(x.shape)]
 
