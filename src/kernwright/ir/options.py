@@ -40,7 +40,7 @@ class Options:
     prefetch: int | None = None
     """How many bytes ahead loops ask for their inputs; 0 for not at all."""
     unroll: int | None = None
-    """The vectors that one turn of an elementwise loop handles."""
+    """The vectors in one turn of an elementwise loop, or the terms in one turn of a `dot`."""
     streaming: bool | None = None
     """Whether stores bypass the caches, which suits outputs that are too large for them."""
     threads: int | None = None

@@ -46,7 +46,7 @@ def _name(extent: ir.Value) -> str:
 
 
 def largest_difference(context: Context, high: ir.Value, low: ir.Value) -> int | None:
-    """A constant that bounds `high - low`, where their linear forms show that it is not negative."""
+    """A constant that bounds `high - low`, if their linear forms show that it is not negative."""
     terms: Counter[ir.Value | None] = Counter()
     pending = [(high, 1), (low, -1)]
     for _ in range(64):

@@ -23,7 +23,8 @@ _CHUNK = 1 << 16
 def gelu(x: kw.Tensor, out: kw.Tensor, rows: int, block: int) -> None:
     for index in kw.grid(x.shape, ((None,) * x.ndim + (rows, block))[2:]):
         v = x[index].astype(kw.float32)
-        out[index] = 0.5 * v * (1.0 + kw.erf(v * math.sqrt(0.5)))
+        half = 0.5 * v
+        out[index] = half + half * kw.erf(v * math.sqrt(0.5))
 
 
 @functools.lru_cache(maxsize=256, typed=True)
@@ -80,7 +81,7 @@ def bound(x: HostArray) -> list[HostArray]:
 
 def default(x: HostArray) -> Config:
     block = min(max(x.size // (4 * get_device().threads), 4096), 16384)
-    return {"BLOCK": block // 4096 * 4096, "PREFETCH": 1024, "STREAMING": False, "UNROLL": 2}
+    return {"BLOCK": block // 4096 * 4096, "PREFETCH": 1024, "STREAMING": False, "UNROLL": 4}
 
 
 def space(x: HostArray) -> Space:
@@ -89,7 +90,7 @@ def space(x: HostArray) -> Space:
             "BLOCK": [4096, 16384, 65536],
             "PREFETCH": [0, 1024, 2048, 4096],
             "STREAMING": [False, True],
-            "UNROLL": [1, 2, 4],
+            "UNROLL": [1, 2, 4, 8],
         }
     )
 

@@ -174,18 +174,20 @@ def _default(problem: _Problem) -> Config:
     rows, columns = _register_tiles(problem)[0]
     streams = problem.b_streams and n * problem.itemsize >= 2048
     # When `b` streams, a pass reads `depth` of its rows side by side, and the processor's
-    # prefetcher follows only so many: at 32 the bandwidth halved on a Skylake Xeon.
+    # prefetcher follows only so many: at 32 the bandwidth halved on a Skylake Xeon. With more
+    # rows of `a` the arithmetic takes longer, and deeper passes pay.
     if m <= rows:
         variant, depth, widest = "skinny", (8 if m <= 2 else 16) if streams else 64, _WIDEST
     elif streams and m <= 48:
-        variant, widest = "medium", l2 // (32 * m)
-        depth = 32 if problem.itemsize == 2 or m > 16 else 16
+        variant, widest = "medium", l2 // (14 * m)
+        depth = 24 if problem.itemsize == 4 and m <= 16 else 32
     elif m <= 128 and not problem.b_streams:
         variant, depth, widest = "medium", 64 if m <= 32 else 256, 1024
     else:
         # The staged part of `b` takes half of the second-level cache.
         variant, depth = "large", 512 if l2 >= 1 << 20 else 256
         widest = min(l2 // (8 * min(depth, k)), 4096)
+    prefetch = (128 if m == 1 else 64) * problem.itemsize
     down, across, splits = _cut(problem, variant, (rows, columns), widest)
     return {
         "VARIANT": variant,
@@ -195,7 +197,7 @@ def _default(problem: _Problem) -> Config:
         "REGISTERS": f"{rows}x{columns}",
         "DEPTH": depth,
         "STAGE_A": not problem.plain_a or (streams and variant == "medium"),
-        "PREFETCH": 256 if variant == "large" or (streams and m > 2) else 0,
+        "PREFETCH": prefetch if streams or variant == "large" else 0,
     }
 
 
@@ -223,7 +225,7 @@ def space(a: HostArray, b: HostArray) -> Space:
         return Space(values | {"REGISTERS": sorted({*rows, base["REGISTERS"]})})
 
     tiles = _register_tiles(problem)[:3]
-    depths = {base["DEPTH"] * quarters // 4 for quarters in (2, 3, 4, 8)}
+    depths = {base["DEPTH"] * quarters // 4 for quarters in (2, 3, 4, 6, 8)}
     variants = {"large": ["medium", "large"], "skinny": ["skinny"]}
     return Space(
         values
@@ -236,6 +238,8 @@ def space(a: HostArray, b: HostArray) -> Space:
             ],
             "DEPTH": sorted(x for x in depths if x < 2 * problem.k or x == base["DEPTH"]),
             "STAGE_A": [False, True] if problem.itemsize == 4 else [True],
-            "PREFETCH": [0, 256],
+            "PREFETCH": [0, base["PREFETCH"]]
+            if base["VARIANT"] == "large"
+            else [0, 128, 256, 512, 1024],
         }
     )

@@ -19,29 +19,17 @@ from kernwright.runtime.kernel import kernel
 _REFERENCE_BLOCK = 1 << 22
 
 
-@kw.func
-def matrix_matrix(a: Any, b: Any) -> Any:
-    return kw.dot(a, b)
-
-
-@kw.func
-def matrix_vector(a: Any, b: Any) -> Any:
-    """For one column or a few, which would leave most lanes of a `dot` idle."""
-    return kw.sum(a[:, None, :] * b.T, axis=2)
+@kernel
+def matmul(a: kw.Tensor, b: kw.Tensor, out: kw.Tensor, bm: int, bn: int) -> None:
+    for *batch, m, n in kw.grid(out.shape, (None,) * (out.ndim - 2) + (bm, bn)):
+        out[*batch, m, n] = kw.dot(a[*batch, m, :], b[*batch, :, n])
 
 
 @kernel
-def matmul(
-    a: kw.Tensor,
-    b: kw.Tensor,
-    out: kw.Tensor,
-    bm: int,
-    bn: int,
-    product: kw.Const[Any] = matrix_matrix,
-) -> None:
-    bn = kw.static(bn) if product is matrix_vector else bn
-    for *batch, m, n in kw.grid(out.shape, (None,) * (out.ndim - 2) + (bm, bn)):
-        out[*batch, m, n] = product(a[*batch, m, :], b[*batch, :, n])
+def matvec(a: kw.Tensor, b: kw.Tensor, out: kw.Tensor, bm: int, bn: int) -> None:
+    """For one column or a few, which would leave most lanes of a `dot` idle."""
+    for *batch, m, n in kw.grid(out.shape, (None,) * (out.ndim - 2) + (bm, kw.static(bn))):
+        out[*batch, m, n] = kw.sum(a[*batch, m, None, :] * b[*batch, :, n].T, axis=2)
 
 
 @kernel
@@ -53,11 +41,13 @@ def matmul_split_k(
     bm: int,
     bn: int,
     bk: int,
-    product: kw.Const[Any] = matrix_matrix,
+    VECTORS: kw.Const[bool],
 ) -> None:
-    bn = kw.static(bn) if product is matrix_vector else bn
-    for k, m, n in kw.grid((a.shape[1], *out.shape), (bk, bm, bn)):
-        parts[k.start // bk, m, n] = product(a[m, k], b[k, n])
+    for k, m, n in kw.grid((a.shape[1], *out.shape), (bk, bm, kw.static(bn) if VECTORS else bn)):
+        if VECTORS:
+            parts[k.start // bk, m, n] = kw.sum(a[m, None, k] * b[k, n].T, axis=2)
+        else:
+            parts[k.start // bk, m, n] = kw.dot(a[m, k], b[k, n])
     for m, n in kw.grid(out.shape, (16, 4096)):
         out[m, n] = kw.sum(parts[:, m, n], axis=0)
 
@@ -78,14 +68,14 @@ def launch(
 ) -> None:
     a, b, out = as_matrices(a, b, out)
     options = matmul_configs.options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH)
-    product = matrix_vector if VARIANT == "matrix-vector" else matrix_matrix
+    vectors = VARIANT == "matrix-vector"
     if SPLIT_K > 1 and out.ndim == 2:
         length = a.shape[1]
         bk = max(1, -(-length // (SPLIT_K * 64))) * 64
         parts = np.empty((-(-length // bk), *out.shape), np.float32)
-        matmul_split_k(a, b, parts, out, BM, BN, bk, product=product, options=options)
+        matmul_split_k(a, b, parts, out, BM, BN, bk, VECTORS=vectors, options=options)
     else:
-        matmul(a, b, out, BM, BN, product=product, options=options)
+        (matvec if vectors else matmul)(a, b, out, BM, BN, options=options)
 
 
 def outputs(a: HostArray, b: HostArray) -> list[TensorSpec]:

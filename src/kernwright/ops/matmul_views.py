@@ -14,12 +14,16 @@ def as_matrices(
 ) -> tuple[HostArray, HostArray, HostArray]:
     """Views with at least two axes and the same batch axes, whose product is the same."""
     if not a.ndim == b.ndim == 2:
+        if not out.ndim:
+            return a[None], b[:, None], out[None, None]
         if b.ndim == 1:
             b, out = b[:, None], out[..., None]
         if a.ndim == 1:
             a, out = a[None], out[..., None, :]
         if out.ndim > 2:
             a, b, out = _with_few_batch_axes(a, b, out)
+    if b.strides[-1] == a.strides[-1] == a.itemsize:
+        return a, b, out
     rows, columns = out.shape[-2:]
     # A large operand is best read as it lies. So with few rows, a transposed `b` becomes a plain
     # left operand; and with few columns, a transposed `a` becomes a plain right one.
@@ -38,6 +42,8 @@ def _with_few_batch_axes(
     a: HostArray, b: HostArray, out: HostArray
 ) -> tuple[HostArray, HostArray, HostArray]:
     batch = out.shape[:-2]
+    if batch == a.shape[:-2] == b.shape[:-2] and batch[-1] != 1:
+        return a, b, out
     # Batch axes along which `b` stays the same are just more rows, where the strides agree.
     kept = len(batch)
     while kept and (kept - len(batch) - 3 < -b.ndim or b.shape[kept - len(batch) - 3] == 1):

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 
 from kernwright import dtypes
 from kernwright.backends.cpu import conversions, flow, memory, sweeps
-from kernwright.backends.cpu.dot_prefetch import Lookahead, next_strip
 from kernwright.backends.cpu.dot_schedule import choose_schedule
 from kernwright.backends.cpu.dot_staging import Left, Pass, Reading, Right
 from kernwright.backends.cpu.emitter import Reg
@@ -59,7 +58,6 @@ class _Product:
         with flow.outermost(self.emitter):
             tiles = ceiling_divide(height, schedule.rows) * ceiling_divide(width, schedule.columns)
         tile = schedule.rows * schedule.columns
-        self.lookahead = Lookahead(evaluator, schedule, self.left, self.right)
         self.sums = evaluator.scratch.allocate(dot.dtype, (1 if self.one_pass else tiles, tile))
 
     def emit(self) -> None:
@@ -85,7 +83,6 @@ class _Product:
         strips = ceiling_divide(left.height, schedule.rows)
         panels = ceiling_divide(right.width, schedule.columns)
         left.stage(terms)
-        self.lookahead.begin_pass(terms, last)
         if schedule.by_columns:
             with flow.loop(emitter, 0, panels) as panel:
                 right.stage(terms, panel.index, panel.index + 1)
@@ -98,9 +95,7 @@ class _Product:
                 left.stage(terms, strip.index * schedule.rows)
                 with flow.loop(emitter, 0, panels) as panel:
                     number = strip.index * panels + panel.index
-                    next_strip(
-                        self.evaluator, schedule, left, strip.index, panel.index, terms.start
-                    )
+                    left.prefetch(terms, (strip.index + 1) * schedule.rows, panel.index)
                     self._tile(_Tile(terms, first, last, strip.index, panel.index, number))
 
     def _tile(self, tile: _Tile) -> None:
@@ -212,20 +207,17 @@ class _Product:
         read: Reading,
         main: bool,
     ) -> list[Reg]:
-        """The micro-kernel. Only the main one is worth unrolling and prefetching in."""
+        """The micro-kernel. Only the main one is worth unrolling."""
         emitter, schedule = self.emitter, self.schedule
         sums, done = list(start), emitter.constant(0)
         for unroll in dict.fromkeys((schedule.unroll if main else 1, 1)):
             end = tile.terms.count // unroll * unroll
-            cursor = self.lookahead.restore() if main and unroll == schedule.unroll else []
-            with flow.loop(emitter, done, end, unroll, [*sums, *cursor]) as turn:
-                sums, cursor = turn.values[: len(sums)], turn.values[len(sums) :]
-                cursor = self.lookahead.advance(cursor)
+            with flow.loop(emitter, done, end, unroll, sums) as turn:
                 for term in range(unroll):
-                    sums = self._add_term(sums, tile, columns, turn.index + term, read)
-                turn.values = [*sums, *cursor]
-            sums, done = turn.values[: len(sums)], end
-            self.lookahead.save(turn.values[len(sums) :])
+                    turn.values = self._add_term(
+                        turn.values, tile, columns, turn.index + term, read
+                    )
+            sums, done = turn.values, end
         return sums
 
     def _add_term(

@@ -30,6 +30,17 @@ class Pass:
     count: Reg
 
 
+def _streams(
+    evaluator: Evaluator, value: ir.Value, positions: tuple[Position, Position]
+) -> list[tuple[Memory, memory.Place]]:
+    """Where a vector of an operand comes from, in the tensors in which it is contiguous."""
+    return [
+        (source, place)
+        for source, place, is_tensor in evaluator.sources(value, positions)
+        if is_tensor and source.lane_stride(place) == source.dtype.itemsize
+    ]
+
+
 class Left:
     """Staged, it is row-major with a constant stride: one register addresses a whole strip."""
 
@@ -70,6 +81,21 @@ class Left:
         nothing = conversions.constant(emitter, 0, self.value.dtype)
         if rows > 1:
             sweeps.sweep(self.evaluator, (padding, across), 1, lambda point: write(point, nothing))
+
+    def prefetch(self, terms: Pass, strip: Reg, panel: Reg) -> None:
+        """Touch the start of each row of the strip at `strip`, a little more with each panel.
+
+        The processor's own prefetcher then fetches the rest.
+        """
+        if not self.schedule.prefetch or (self.whole and self.buffer):
+            return
+        emitter = self.evaluator.emitter
+        for row in range(self.schedule.rows):
+            positions = (Position(strip + row), Position(terms.start, 1))
+            for source, place in _streams(self.evaluator, self.value, positions):
+                start = emitter.offset(source.address(place), panel * (2 * CACHE_LINE))
+                for line in range(2):
+                    memory.prefetch(emitter.offset(start, line * CACHE_LINE), 2)
 
     def element(self, strip: Reg, row: int, terms: Pass, term: Reg) -> Reg:
         emitter = self.evaluator.emitter
@@ -116,10 +142,10 @@ class Right:
             Position(zero + column, 1),
         )
 
-    def _read(self, term: Reg, column: Reg, masked: bool) -> Reg:
+    def _read(self, term: Reg, column: Reg, masked: bool, ahead: int = 0) -> Reg:
         lanes = self.evaluator.target.lanes
         active = memory.first_lanes(self.width - column, lanes) if masked else None
-        point = Point((Position(term), Position(column, 1)), lanes, active)
+        point = Point((Position(term), Position(column, 1)), lanes, active, prefetch=ahead)
         return self.evaluator.emitter.splat(self.evaluator.read(self.value, point), lanes)
 
     def stage(self, terms: Pass, first: Reg, last: Reg) -> None:
@@ -193,24 +219,21 @@ class Right:
             element = conversions.element_of(self.value.dtype)
             return self.evaluator.emitter.load(element, self.buffer.address(place), lanes)
         start = panel * self.schedule.columns + column
-        vector = self._read(terms.start + term, start, masked=read == "masked")
+        new_line = isinstance(column, int) and column * self.itemsize % CACHE_LINE == 0
+        ahead = self.schedule.prefetch if new_line and read != "masked" else 0
+        vector = self._read(terms.start + term, start, read == "masked", ahead)
         if self.buffer:
             memory.store(self.buffer, place, vector, lanes, None)
         return vector
 
-    def tensors(self, term: Reg, column: Reg) -> list[tuple[Memory, memory.Place]]:
-        sources = self.evaluator.sources(self.value, (Position(term), Position(column, 1)))
-        return [
-            (source, place)
-            for source, place, is_tensor in sources
-            if is_tensor and source.lane_stride(place) == source.dtype.itemsize
-        ]
+    def _tensors(self, term: Reg, column: Reg) -> list[tuple[Memory, memory.Place]]:
+        return _streams(self.evaluator, self.value, (Position(term), Position(column, 1)))
 
     @property
     def itemsize(self) -> int:
         """Of the tensor that the operand streams from; 0 if there is none."""
         zero = self.evaluator.emitter.constant(0)
-        return max((source.dtype.itemsize for source, _ in self.tensors(zero, zero)), default=0)
+        return max((source.dtype.itemsize for source, _ in self._tensors(zero, zero)), default=0)
 
     @property
     def lines(self) -> int:
@@ -218,5 +241,5 @@ class Right:
         return -(-self.schedule.columns * self.itemsize // CACHE_LINE)
 
     def prefetch(self, term: Reg, column: Reg, offset: Reg | int) -> None:
-        for source, place in self.tensors(term, column):
+        for source, place in self._tensors(term, column):
             memory.prefetch(self.evaluator.emitter.offset(source.address(place), offset), 2)

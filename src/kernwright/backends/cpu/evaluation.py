@@ -1,7 +1,6 @@
 """Computing one vector of a tile, through all the unbuffered tiles that it is made of."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from kernwright import dtypes
@@ -41,16 +40,6 @@ class Evaluator:
         self.tensors: dict[ir.Tensor, Memory] = {}
         self.sizes: dict[ir.Tensor, tuple[Reg, ...]] = {}
         self.scratch: Scratch
-        self.upcoming: dict[ir.Value, Reg] = {}
-        """The variables of the innermost loop or grid, as they will be in its next turn."""
-
-    @contextmanager
-    def next_turn(self) -> Iterator[None]:
-        """Look ahead. Scalars computed from the variables stay behind, so this is only a guess."""
-        now = {variable: self.scalars[variable] for variable in self.upcoming}
-        self.scalars.update(self.upcoming)
-        yield
-        self.scalars.update(now)
 
     def scalar(self, value: ir.Value) -> Reg:
         if isinstance(value, ir.Constant):
@@ -190,10 +179,10 @@ class _Reader:
         assert isinstance(value, ir.Load)
         tensor, (located, valid) = evaluator.tensors[value.tensor], self.locate(value, point)
         if point.prefetch and tensor.lane_stride(located) == tensor.dtype.itemsize:
-            memory.prefetch(
-                self.emitter.offset(tensor.address(located), point.prefetch),
-                1,
-            )
+            for line in range(0, point.lanes * tensor.dtype.itemsize, memory.CACHE_LINE):
+                memory.prefetch(
+                    self.emitter.offset(tensor.address(located), point.prefetch + line), 1
+                )
         return self.load(tensor, located, point, valid)
 
     def lanes(self, first: Reg, step: int, point: Point) -> Reg:

@@ -148,23 +148,16 @@ class _Statements:
         if evaluator.options.grid_order == "columns":
             order[:2] = order[:2][::-1]
 
-        def variables(step: Reg) -> dict[ir.Value, Reg]:
-            values: dict[ir.Value, Reg] = {}
-            for axis in order:
-                count = emitter.maximum(counts[axis], 1)
-                number = step if axis == order[-1] else step - (step := step // count) * count
-                only = counts[axis].constant == 1
-                values[grid.variables[axis]] = (
-                    zero if only else number * evaluator.scalar(grid.blocks[axis])
-                )
-            return values
-
         def body(first: Reg, last: Reg) -> None:
             with flow.loop(emitter, first, last) as step:
-                evaluator.scalars.update(variables(step.index))
-                evaluator.upcoming = variables(step.index + 1)
+                rest = step.index
+                for axis in order:
+                    count = emitter.maximum(counts[axis], 1)
+                    number = rest if axis == order[-1] else rest - (rest := rest // count) * count
+                    start = number * evaluator.scalar(grid.blocks[axis])
+                    only = counts[axis].constant == 1
+                    evaluator.scalars[grid.variables[axis]] = zero if only else start
                 self.block(grid.body)
-                evaluator.upcoming = {}
 
         self.run("kw_run", body, steps)
 
@@ -189,11 +182,8 @@ class _Statements:
         with flow.loop(emitter, 0, self.count(start, stop, step), 1, initial) as turn:
             evaluator.scalars[loop.variable] = start + turn.index * step
             self.define([carry.current for carry in carries], turn.values)
-            outer = evaluator.upcoming
-            evaluator.upcoming = {loop.variable: evaluator.scalars[loop.variable] + step}
             self.block(loop.body)
             turn.values = self.hand_over([(carry.following, carry.current) for carry in carries])
-            evaluator.upcoming = outer
         self.define([carry.result for carry in carries], turn.values)
         evaluator.buffers.update(
             (c.result, evaluator.buffers[c.current]) for c in carries if c.result.shape

@@ -55,7 +55,7 @@ def exp(x: Reg, target: Target) -> Reg:
     rest = emitter.intrinsic("fmuladd", n, -_LN2_HIGH, x)
     rest = emitter.intrinsic("fmuladd", n, _LN2_HIGH - math.log(2), rest)
     result = _polynomial(rest, _EXP)
-    if target.name == "avx512" and x.lanes == 16:
+    if target.name == "avx512" and x.lanes == target.lanes:
         operands = f"{result}, {n}, {result}, i16 -1, i32 4"
         text = f"call {x.type} @llvm.x86.avx512.mask.scalef.ps.512({operands})"
         result = emitter.pure("float", 16, text, result, n)

@@ -1,5 +1,6 @@
 """Vector loads and stores on strided memory: tensors and scratch buffers alike."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -170,7 +171,7 @@ def load(
 def store(
     memory: Memory, place: Place, value: Reg, lanes: int, mask: Reg | None, streaming: bool = False
 ) -> None:
-    """A streaming store must be aligned to the size of its vector."""
+    """A streaming store must be aligned to the size of its vector, or to a cache line."""
     emitter, size = value.emitter, memory.dtype.itemsize
     if memory.dtype == dtypes.bool_:
         value = emitter.convert("zext", value, "i8")
@@ -178,7 +179,11 @@ def store(
     contiguous = not lanes or memory.lane_stride(place) == size
     pointer = memory.address(place) if contiguous else memory.addresses(place, lanes)
     if contiguous and (mask is None or not mask.lanes):
-        alignment = f"{size * lanes}, !nontemporal !{{i32 1}}" if streaming and lanes else size
+        alignment = (
+            f"{math.gcd(size * lanes, CACHE_LINE)}, !nontemporal !{{i32 1}}"
+            if streaming and lanes
+            else size
+        )
         text = f"store {value}, {pointer}, align {alignment}"
         if mask is None:
             emitter.statement(text, value, pointer)

@@ -49,7 +49,8 @@ def placed(items: Sequence[_Item], axis: int, item: _Item) -> tuple[_Item, ...]:
 def default_unroll(evaluator: Evaluator, span: Range, cost: int) -> int:
     if not span.exceeds(_LONG):
         return 1
-    return evaluator.options.unroll or (2 if cost <= _CHEAP else 1)
+    wanted = evaluator.options.unroll or (2 if cost <= _CHEAP else 1)
+    return 1 << wanted.bit_length() - 1
 
 
 def sweep(
@@ -92,9 +93,10 @@ def sweep(
             if span.exceeds(count * lanes - 1):
                 end = done + (span.count - done) // (count * lanes) * (count * lanes)
                 with flow.loop(emitter, done, end, count * lanes) as whole:
-                    for vector in range(count):
-                        point = at(whole.index + vector * lanes)
-                        visit(replace(point, prefetch=prefetch, aligned=alignment is not None))
+                    # One wide vector, which LLVM splits into instructions that take turns. Copies
+                    # in a row would each wait on their own chain of results.
+                    point = replace(at(whole.index), lanes=count * lanes, prefetch=prefetch)
+                    visit(replace(point, aligned=alignment is not None))
                 done = end
         partial(done, span.count)
 
