@@ -180,12 +180,13 @@ def _default(problem: _Problem) -> Config:
         variant, depth, widest = "skinny", (8 if m <= 2 else 16) if streams else 64, _WIDEST
     elif streams and m <= 48:
         variant, widest = "medium", l2 // (14 * m)
-        depth = 24 if problem.itemsize == 4 and m <= 16 else 32
+        depth = 24 if problem.itemsize == 4 else 32
     elif m <= 128 and not problem.b_streams:
         variant, depth, widest = "medium", 64 if m <= 32 else 256, 1024
     else:
         # The staged part of `b` takes half of the second-level cache.
-        variant, depth = "large", 512 if l2 >= 1 << 20 else 256
+        # Where `a` is staged too, wider blocks share that cost.
+        variant, depth = "large", (512 if l2 >= 1 << 20 else 256) * (1 + problem.plain_a)
         widest = min(l2 // (8 * min(depth, k)), 4096)
     prefetch = (128 if m == 1 else 64) * problem.itemsize
     down, across, splits = _cut(problem, variant, (rows, columns), widest)
