@@ -19,6 +19,7 @@ Reading: TypeAlias = Literal["in place", "masked", "staging", "staged"]
 """How the micro-kernel gets the right operand; "staging" reads in place and keeps a copy."""
 
 _ROWS_AHEAD = 4
+_STAGED_AHEAD = 1024
 _CHEAP = 8
 
 
@@ -28,6 +29,10 @@ class Pass:
 
     start: Reg
     count: Reg
+
+
+def _starts_line(column: Reg | int, itemsize: int) -> bool:
+    return isinstance(column, int) and column * itemsize % CACHE_LINE == 0
 
 
 def _streams(
@@ -216,11 +221,15 @@ class Right:
     def vector(self, panel: Reg, column: Reg | int, terms: Pass, term: Reg, read: Reading) -> Reg:
         lanes, place = self.evaluator.target.lanes, self._place(panel, term, column)
         if self.buffer and read == "staged":
-            element = conversions.element_of(self.value.dtype)
-            return self.evaluator.emitter.load(element, self.buffer.address(place), lanes)
+            emitter, pointer = self.evaluator.emitter, self.buffer.address(place)
+            # By rows, the staged panels come from the second-level cache.
+            by_rows = self.schedule.prefetch and not self.schedule.by_columns
+            if by_rows and _starts_line(column, self.value.dtype.itemsize):
+                memory.prefetch(emitter.offset(pointer, _STAGED_AHEAD), 1)
+            return emitter.load(conversions.element_of(self.value.dtype), pointer, lanes)
         start = panel * self.schedule.columns + column
-        new_line = isinstance(column, int) and column * self.itemsize % CACHE_LINE == 0
-        ahead = self.schedule.prefetch if new_line and read != "masked" else 0
+        fetches = read != "masked" and _starts_line(column, self.itemsize)
+        ahead = self.schedule.prefetch if fetches else 0
         vector = self._read(terms.start + term, start, read == "masked", ahead)
         if self.buffer:
             memory.store(self.buffer, place, vector, lanes, None)
