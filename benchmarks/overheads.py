@@ -16,7 +16,7 @@ from kernwright.bench.peers.trial import try_peers
 from kernwright.bench.race import race
 from kernwright.ops import gelu_op, matmul_op
 from kernwright.ops.call import Call
-from kernwright.ops.checking import expect_outputs
+from kernwright.ops.judges import judge_for
 from kernwright.runtime.devices import get_device
 from kernwright.tuner.timing import measure_interleaved, time_batch
 
@@ -54,8 +54,10 @@ def six_lines() -> None:
     ours = functools.partial(kw.kernel(matmul), a, b, out, BM=512, BN=128, BK=512)
     ours()
     np.testing.assert_allclose(out, a @ b, atol=1e-3)
-    numpy = {"numpy": Roster(call.device.threads).libraries_for(call.op)["numpy"]}
-    times = race(ours, try_peers(numpy, call, expect_outputs(call)).entrants)
+    roster = Roster(call.device.threads)
+    numpy = {"numpy": roster.libraries_for(call.op)["numpy"]}
+    times = race(ours, try_peers(numpy, call, judge_for(call)).entrants)
+    roster.close()
     print(f"six-line matmul at 1024: {times.peers['numpy'].seconds / times.ours.median:.2f}x NumPy")
 
 

@@ -14,12 +14,11 @@ from kernwright.bench.peers.roster import Roster
 from kernwright.bench.peers.trial import try_peers
 from kernwright.bench.race import race
 from kernwright.ops.call import Call
-from kernwright.ops.checking import check_config, expect_outputs
+from kernwright.ops.judges import judge_config, judge_for
 from kernwright.ops.matmul_op import MATMUL
 from kernwright.runtime.devices import get_device
 
 SIZES = [1, 3, 7, 13, 31, 50, 67, 127, 199, 333, 509, 768, 1021, 1531, 2053, 4099]
-CASES = 48
 
 
 def problems(seed: int):
@@ -36,21 +35,22 @@ def matrix(batch, rows, columns, layout):
     return values.mT if layout == "T" else values
 
 
-def main(seed: int) -> None:
+def main(seed: int, cases: int = 48) -> None:
     device, speedups = get_device(), []
     roster = Roster(device.threads)
     libraries = roster.libraries_for(MATMUL)
-    for _, (batch, m, k, n, layout) in zip(range(CASES), problems(seed), strict=False):
+    for _, (batch, m, k, n, layout) in zip(range(cases), problems(seed), strict=False):
         inputs = matrix(batch, m, k, layout[0]), matrix(batch, k, n, layout[1])
         call = Call(MATMUL, inputs, (np.empty((*batch, m, n), np.float32),), {}, device)
-        config, expectations = call.default_config(), expect_outputs(call)
-        if mismatch := check_config(call, config, expectations):
+        config, judge = call.default_config(), judge_for(call)
+        if mismatch := judge_config(call, config, judge):
             sys.exit(f"wrong result for {batch} {m} x {k} x {n} {layout}: {mismatch}")
-        times = race(call.bind(config), try_peers(libraries, call, expectations).entrants)
+        times = race(call.bind(config), try_peers(libraries, call, judge).entrants)
         peer = min(times.peers, key=lambda name: times.peers[name].seconds)
         speedups.append(times.peers[peer].seconds / times.ours.median)
         shape = " x ".join(map(str, (*batch, m, k, n)))
         print(f"{shape:24}{layout} {times.ours.median * 1e6:9.1f} us {speedups[-1]:5.2f}x {peer}")
+    roster.close()
     print(f"geometric mean {statistics.geometric_mean(speedups):.2f}x, worst {min(speedups):.2f}x")
 
 

@@ -6,7 +6,7 @@ import pytest
 from kernwright import dtypes
 from kernwright.bench import exact
 from kernwright.bench.exact import check_exactly, exact_problem
-from kernwright.ops.checking import check_config, expect_outputs
+from kernwright.ops.judges import judge_config, judge_for
 
 every_float = pytest.mark.parametrize("dtype", dtypes.FLOATS, ids=str)
 
@@ -58,7 +58,7 @@ def test_it_catches_what_the_rounding_bound_lets_through(product_call):
         out[...] = a[1:] @ b[1:]
 
     call = product_call((1 << 16,), (1 << 16,), launch=drop_one_term)
-    assert check_config(call, {}, expect_outputs(call)) is None
+    assert judge_config(call, {}, judge_for(call)) is None
     assert "1 of 1 elements differ" in check_exactly(exact_problem(call), {})
 
 

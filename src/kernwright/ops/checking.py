@@ -14,7 +14,6 @@ from kernwright import dtypes
 from kernwright.dtypes import DType, HostArray
 from kernwright.errors import ArgumentError
 from kernwright.ops.call import Call
-from kernwright.tuner.space import Config
 
 _CHUNK = 1 << 16  # The temporaries of a chunk stay in the cache.
 
@@ -147,13 +146,6 @@ def max_error(outputs: Sequence[HostArray], expectations: Sequence[Expectation])
                     errors[~np.isfinite(errors)] = 0.0
                 largest = max(largest, float(errors.max()))
     return largest
-
-
-def check_config(call: Call, config: Config, expectations: Sequence[Expectation]) -> str | None:
-    """Launch into poisoned outputs, and say what is wrong with them."""
-    poison(call.outputs, expectations)
-    call.launch(config)
-    return find_mismatch(call.outputs, expectations)
 
 
 def _chunks(array: HostArray) -> Iterator[tuple[slice, HostArray]]:

@@ -18,7 +18,7 @@ from kernwright.ops.matmul_views import as_matrices
 from kernwright.runtime.devices import get_device
 from kernwright.tuner.space import Config, Space
 
-# The order of the loops, and whether `b` is staged. See docs/ops.md for when each suits.
+# The order of the loops, and whether `b` is staged. docs/ops.md describes each.
 _VARIANTS: dict[str, tuple[Order, bool]] = {
     "large": ("rows", True),
     "medium": ("columns", True),

@@ -1,0 +1,43 @@
+"""The manual's examples and the scripts behind its figures still run."""
+
+import re
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def first_example(page, folder):
+    code = re.search(r"(?s)```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"))[1]
+    (folder / "example.py").write_text(code, encoding="utf-8")
+    return runpy.run_path(str(folder / "example.py"))
+
+
+def test_the_readmes_example(tmp_path):
+    assert (first_example("README.md", tmp_path)["out"] == 700).all()
+
+
+def test_the_languages_example(tmp_path):
+    np.testing.assert_allclose(first_example("docs/language.md", tmp_path)["out"], 30, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_to_pages_and_headings(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        text = (page.parent / file if file else page).read_text("utf-8")
+        headings = re.findall(r"(?m)^#+ (.*)", text)
+        slugs = {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+        assert not anchor or anchor in slugs, f"{file}#{anchor}"
+
+
+def test_the_scripts_time_a_peer(capsys, require):
+    require("threadpoolctl")
+    untuned = runpy.run_path(str(ROOT / "benchmarks/untuned.py"))
+    untuned["main"](0, cases=1)
+    runpy.run_path(str(ROOT / "benchmarks/overheads.py"))["six_lines"]()
+    assert re.search(r"(?s)geometric mean [\d.]+x.*[\d.]+x NumPy", capsys.readouterr().out)
