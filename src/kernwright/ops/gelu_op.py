@@ -67,7 +67,7 @@ def reference(x: HostArray) -> list[HostArray]:
     with np.errstate(invalid="ignore"):
         for start in range(0, x.size, _CHUNK):
             v = flat[start : start + _CHUNK].astype(np.float64)
-            tails = map(math.erfc, memoryview(v * -math.sqrt(0.5)))
+            tails = map(math.erfc, (v * -math.sqrt(0.5)).data)
             result[start : start + _CHUNK] = 0.5 * v * np.fromiter(tails, np.float64, v.size)
     return [result.reshape(x.shape)]
 
