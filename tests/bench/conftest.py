@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 import pytest
-from kernwright.runtime.devices import get_device
 
 from kernwright.ops.call import Call
 from kernwright.ops.definition import Cost, Op, TensorSpec
+from kernwright.runtime.devices import get_device
 from kernwright.tuner.space import Space
 
 

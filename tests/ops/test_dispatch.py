@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from kernwright.runtime.devices import get_device
 
 import kernwright as kw
 from kernwright.ops import dispatch
+from kernwright.runtime.devices import get_device
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 launches = []
