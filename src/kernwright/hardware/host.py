@@ -20,24 +20,23 @@ class HostCpu:
     """Cache sizes are in bytes; where the system does not tell, they are modest guesses."""
 
     name: str
-    l1: int
     l2: int
     l3: int
 
 
 @functools.cache
 def host_cpu() -> HostCpu:
-    sizes = {1: 32 << 10, 2: 512 << 10, 3: 8 << 20}
+    sizes = {2: 512 << 10, 3: 8 << 20}
     name = _cpuinfo().get("model name") or platform.machine()
     if sys.platform == "darwin":
         name = _sysctl("machdep.cpu.brand_string") or name
-        for level, key in enumerate(("l1dcachesize", "l2cachesize", "l3cachesize"), 1):
+        for level, key in enumerate(("l2cachesize", "l3cachesize"), 2):
             sizes[level] = int(_sysctl(f"hw.{key}") or 0) or sizes[level]
     for cache in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*"):
         with contextlib.suppress(ValueError):
             if _read(cache / "type") != "Instruction":
                 sizes[int(_read(cache / "level"))] = int(_read(cache / "size").rstrip("K")) << 10
-    return HostCpu(" ".join(name.split()), sizes[1], sizes[2], sizes[3])
+    return HostCpu(" ".join(name.split()), sizes[2], sizes[3])
 
 
 def cpu_flags() -> frozenset[str]:

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+SHORT_AXIS = 16384
+"""On the CPU, a `:` axis up to this length may be buffered; a longer one is streamed."""
+
 
 @dataclass(frozen=True, slots=True)
 class Resources:

@@ -12,7 +12,7 @@ import numpy as np
 
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
-from kernwright.hardware.resources import Resources
+from kernwright.hardware.resources import SHORT_AXIS, Resources
 from kernwright.ir.options import Options, Order
 from kernwright.ops.matmul_views import as_matrices
 from kernwright.runtime.devices import get_device
@@ -28,7 +28,7 @@ _VARIANTS: dict[str, tuple[Order, bool]] = {
 # Less work than this many multiply-adds is done before a second thread could start.
 _SHARED_WORK = 1 << 18
 # A longer block would fall in another size class, and so compile again.
-_WIDEST = 16384
+_WIDEST = SHORT_AXIS
 
 
 @functools.lru_cache(maxsize=1024, typed=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from kernwright.errors import DeviceError, Error
-from kernwright.hardware.resources import Resources
+from kernwright.hardware.resources import SHORT_AXIS, Resources
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
 from kernwright.runtime.cache import cached_code
@@ -80,7 +80,7 @@ class Interpreter:
     threads = 1
     timed = False
     resources = Resources(lanes=16, registers=32, l2=1 << 20)
-    size_classes = (1 << 14,)
+    size_classes = (SHORT_AXIS,)
 
     def peak_flops(self) -> float | None:
         return None

@@ -12,12 +12,11 @@ from kernwright import dtypes
 from kernwright.backends.cpu import abi, jit, peak
 from kernwright.backends.cpu.abi import Kind, Status
 from kernwright.backends.cpu.lowering import ENTRY, lower
-from kernwright.backends.cpu.plan import SHORT_AXIS
 from kernwright.backends.cpu.pool import Pool, support_library, thread_count
 from kernwright.backends.cpu.target import VECTOR_SETS, Target, generic_target, host_targets
 from kernwright.errors import ArgumentError, DeviceError, Error, KernelError, LimitError
 from kernwright.hardware.host import host_cpu
-from kernwright.hardware.resources import Resources
+from kernwright.hardware.resources import SHORT_AXIS, Resources
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
 from kernwright.ir.scalars import evaluate

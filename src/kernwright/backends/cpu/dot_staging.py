@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 from kernwright.backends.cpu import conversions, flow, memory, sweeps
 from kernwright.backends.cpu.dot_schedule import Schedule
 from kernwright.backends.cpu.emitter import Reg
-from kernwright.backends.cpu.evaluation import Evaluator, Point
+from kernwright.backends.cpu.evaluation import CHEAP, Evaluator, Point
 from kernwright.backends.cpu.memory import CACHE_LINE, Memory, Position
 from kernwright.backends.cpu.scratch import ceiling_divide, round_up
 from kernwright.backends.cpu.sweeps import Range
@@ -20,7 +20,6 @@ Reading: TypeAlias = Literal["in place", "masked", "staging", "staged"]
 
 _ROWS_AHEAD = 4
 _STAGED_AHEAD = 1024
-_CHEAP = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,7 +122,7 @@ class Right:
         self.staged_in_passing = (
             schedule.by_columns
             and not evaluator.gathers(value, 1)
-            and evaluator.cost(value) <= _CHEAP
+            and evaluator.cost(value) <= CHEAP
         )
         """Whether the first strip stages each whole panel, in the shadow of its own arithmetic."""
         self.buffer: Memory | None = None
@@ -169,7 +168,7 @@ class Right:
             memory.store(buffer, self._place(panel, term, column), vector, lanes, None)
 
         def copy_row(panel: Reg, term: Reg) -> None:
-            if self.evaluator.cost(self.value) > _CHEAP:
+            if self.evaluator.cost(self.value) > CHEAP:
                 with flow.loop(emitter, 0, columns, lanes) as vector:
                     copy(panel, term, vector.index, False)
             else:

@@ -14,6 +14,9 @@ from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
 from kernwright.ir.traversal import operands
 
+CHEAP = 8
+"""Code up to this `Evaluator.cost` may be repeated, to unroll a loop or fill registers."""
+
 
 @dataclass(frozen=True, slots=True)
 class Point:

@@ -7,9 +7,6 @@ from typing import TypeAlias
 from kernwright.ir import nodes as ir
 from kernwright.ir.traversal import operands, same_indices
 
-SHORT_AXIS = 16384
-"""A `:` axis up to this length may be buffered to save work; a longer one is streamed."""
-
 _EXPENSIVE = 10
 _DEEPEST_FUSION = 48
 _LARGEST_OPTIONAL_BUFFER = 1 << 22

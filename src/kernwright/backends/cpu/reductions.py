@@ -10,7 +10,7 @@ import numpy as np
 from kernwright import dtypes
 from kernwright.backends.cpu import conversions, elementwise, flow, memory, sweeps
 from kernwright.backends.cpu.emitter import Reg
-from kernwright.backends.cpu.evaluation import Evaluator, Point
+from kernwright.backends.cpu.evaluation import CHEAP, Evaluator, Point
 from kernwright.backends.cpu.memory import Memory, Position
 from kernwright.backends.cpu.sweeps import Range, placed
 from kernwright.ir import nodes as ir
@@ -18,7 +18,6 @@ from kernwright.ir import nodes as ir
 # A long float sum is added up in blocks of this many terms, which keeps its error small.
 _BLOCK = 8192
 _ROWS_PER_PASS = 8
-_CHEAP = 8
 _SHORT = 8
 
 
@@ -87,7 +86,7 @@ def _many_rows(
     """Several rows at once: they share operands, hide latency, and keep more loads in flight."""
     emitter = evaluator.emitter
     budget = 1
-    if evaluator.cost(node.source) <= _CHEAP and node.op != "argmax":
+    if evaluator.cost(node.source) <= CHEAP and node.op != "argmax":
         budget = evaluator.target.registers * 3 // 4
     # The shortest axes first, since they can be taken whole.
     together: dict[int, int] = {}
@@ -117,7 +116,7 @@ def _along_rows(
     identity = combiner.identity(lanes)
     width = len(identity)
     long = span.exceeds(8 * lanes)
-    chains = max(1, 4 // len(rows)) if long and evaluator.cost(node.source) <= _CHEAP else 1
+    chains = max(1, 4 // len(rows)) if long and evaluator.cost(node.source) <= CHEAP else 1
     prefetch = (evaluator.options.prefetch or 0) if long else 0
 
     def accumulate(state: Sequence[Reg], row: int, offset: Reg, active: Reg | None) -> list[Reg]:

@@ -7,12 +7,11 @@ from typing import TypeVar
 
 from kernwright.backends.cpu import flow, memory
 from kernwright.backends.cpu.emitter import Emitter, Reg
-from kernwright.backends.cpu.evaluation import Evaluator, Point
+from kernwright.backends.cpu.evaluation import CHEAP, Evaluator, Point
 from kernwright.backends.cpu.memory import Position
 from kernwright.ir import nodes as ir
 
 _Item = TypeVar("_Item")
-_CHEAP = 8
 _LONG = 256
 
 
@@ -49,7 +48,7 @@ def placed(items: Sequence[_Item], axis: int, item: _Item) -> tuple[_Item, ...]:
 def default_unroll(evaluator: Evaluator, span: Range, cost: int) -> int:
     if not span.exceeds(_LONG):
         return 1
-    wanted = evaluator.options.unroll or (2 if cost <= _CHEAP else 1)
+    wanted = evaluator.options.unroll or (2 if cost <= CHEAP else 1)
     return 1 << wanted.bit_length() - 1
 
 
@@ -189,7 +188,7 @@ def copy(
         return evaluator.read(value, point)
 
     cost = evaluator.cost(value)
-    other = turning_axis(evaluator, value, ranges, axis) if cost <= _CHEAP else None
+    other = turning_axis(evaluator, value, ranges, axis) if cost <= CHEAP else None
     if other is not None:
         transposing_sweep(evaluator, ranges, other, axis, read, write)
     else:

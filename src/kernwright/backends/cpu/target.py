@@ -20,7 +20,6 @@ class Target:
     masks: int
     """The smallest element, in bytes, that loads and stores can mask; 0 where they cannot."""
     converts_half: bool
-    l1: int = 32 << 10
     l2: int = 512 << 10
 
     @property
@@ -54,7 +53,7 @@ def generic_target(name: str) -> Target:
 def host_targets() -> dict[str, Target]:
     """The vector sets that this machine runs, widest first."""
     triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
-    caches = host_cpu().l1, host_cpu().l2
+    l2 = host_cpu().l2
     try:
         features = llvm.get_host_cpu_features()
         flags = features.flatten()
@@ -63,10 +62,10 @@ def host_targets() -> dict[str, Target]:
     if not triple.startswith("x86_64"):
         arm = triple.startswith(("aarch64", "arm64"))
         name = "neon" if arm else "generic"
-        return {name: Target(name, triple, cpu, flags, 4, 32, 0, arm, *caches)}
+        return {name: Target(name, triple, cpu, flags, 4, 32, 0, arm, l2)}
     targets: dict[str, Target] = {}
     for name, (needs, level, vectors) in _X86.items():
         if all(features.get(feature) for feature in needs):
             model, extras = (level, "") if targets else (cpu, flags)
-            targets[name] = Target(name, triple, model, extras, *vectors, *caches)
+            targets[name] = Target(name, triple, model, extras, *vectors, l2)
     return targets
