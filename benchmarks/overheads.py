@@ -14,9 +14,10 @@ import kernwright as kw
 from kernwright.bench.peers.roster import Roster
 from kernwright.bench.peers.trial import try_peers
 from kernwright.bench.race import race
-from kernwright.ops import gelu_op, matmul_op
 from kernwright.ops.call import Call
 from kernwright.ops.judges import judge_for
+from kernwright.ops.library.elementwise import gelu as gelu_op
+from kernwright.ops.library.matmul import matmul as matmul_op
 from kernwright.runtime.devices import get_device
 from kernwright.tuner.timing import measure_interleaved, time_batch
 

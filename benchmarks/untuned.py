@@ -15,7 +15,7 @@ from kernwright.bench.peers.trial import try_peers
 from kernwright.bench.race import race
 from kernwright.ops.call import Call
 from kernwright.ops.judges import judge_config, judge_for
-from kernwright.ops.matmul_op import MATMUL
+from kernwright.ops.library.matmul.matmul import MATMUL
 from kernwright.runtime.devices import get_device
 
 SIZES = [1, 3, 7, 13, 31, 50, 67, 127, 199, 333, 509, 768, 1021, 1531, 2053, 4099]

@@ -7,8 +7,8 @@ from kernwright import dtypes
 from kernwright.bench.exact import check_exactly, exact_problem
 from kernwright.ops import judges, slabs
 from kernwright.ops.call import Call
-from kernwright.ops.gelu_op import GELU
-from kernwright.ops.matmul_op import MATMUL
+from kernwright.ops.library.elementwise.gelu import GELU
+from kernwright.ops.library.matmul.matmul import MATMUL
 from kernwright.runtime.devices import get_device
 
 

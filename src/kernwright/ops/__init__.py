@@ -9,19 +9,15 @@ from typing import Any
 
 from kernwright.errors import ArgumentError
 from kernwright.ops.dispatch import call_op
-from kernwright.ops.registry import built_in_op, find_op
-
-__all__ = ["gelu", "matmul", "run"]
-
-
-def matmul(a: Any, b: Any, out: Any = None, device: str | None = None) -> Any:
-    """The matrix product, as `np.matmul` defines it."""
-    return call_op(built_in_op("ai.onnx.MatMul"), (a, b), {}, out, device)
-
-
-def gelu(x: Any, out: Any = None, device: str | None = None) -> Any:
-    """`x * (1 + erf(x / sqrt(2))) / 2`, element by element. `out` may be `x`."""
-    return call_op(built_in_op("com.microsoft.Gelu"), (x,), {}, out, device)
+from kernwright.ops.library.attention.functions import *  # noqa: F403
+from kernwright.ops.library.convolution.functions import *  # noqa: F403
+from kernwright.ops.library.elementwise.functions import *  # noqa: F403
+from kernwright.ops.library.matmul.functions import *  # noqa: F403
+from kernwright.ops.library.movement.functions import *  # noqa: F403
+from kernwright.ops.library.norms.functions import *  # noqa: F403
+from kernwright.ops.library.reductions.functions import *  # noqa: F403
+from kernwright.ops.registry import find_op
+from kernwright.ops.signatures import fold_inputs
 
 
 def run(
@@ -35,8 +31,6 @@ def run(
         raise ArgumentError(f"inputs must be a list of arrays, not {type(inputs).__name__}")
     if attributes is not None and not isinstance(attributes, Mapping):
         raise ArgumentError(f"attributes must be a dict, not {type(attributes).__name__}")
-    count = len(inputs)
-    while count and inputs[count - 1] is None:
-        count -= 1
-    result = call_op(find_op(name), inputs[:count], attributes or {}, None, device)
+    op = find_op(name)
+    result = call_op(op, *fold_inputs(op, inputs, attributes or {}), None, device)
     return list(result) if isinstance(result, tuple) else [result]

@@ -2,10 +2,45 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from kernwright.dtypes import DType, HostArray
 from kernwright.tuner.space import Config, Space
+
+Family: TypeAlias = Literal[
+    "elementwise",
+    "reduction",
+    "norm",
+    "movement",
+    "matmul",
+    "gemm",
+    "int8",
+    "sparse",
+    "attention",
+    "convolution",
+    "fused",
+    "other",
+]
+
+
+class GraphValue(Protocol):
+    """An input of an ONNX graph."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> DType: ...
+
+
+class Graph(Protocol):
+    """What `Op.onnx_graph` builds with."""
+
+    def __call__(self, op: str, /, *inputs: object, **attributes: Any) -> str:
+        """Add a node, such as "Mul" or "com.microsoft.FastGelu", and name its first output.
+
+        An input is one of the graph's, another node's output, None, or a NumPy constant.
+        """
 
 
 class TensorSpec(NamedTuple):
@@ -49,4 +84,17 @@ class Op:
     slab: Callable[..., Sequence[HostArray | None]] | None = None
     """Also takes `index=`, a slice for each output axis: the inputs that give that part alone."""
     peers: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
-    """By library: `f(library, *inputs, out=, **attributes)`, on that library's own arrays."""
+    """By library: `f(library, *inputs, out=, **attributes)`, on that library's own arrays.
+
+    It fills `out`, or returns its results where the library has no way to.
+    """
+    onnx_graph: Callable[..., str | Sequence[str]] | None = None
+    """`f(graph, *inputs, **attributes)` spells the op in other nodes, for ONNX Runtime as a peer.
+
+    Without it, an op with an ONNX name is one node. It gives the names of the outputs.
+    """
+    family: Family = "other"
+    folded: tuple[str, ...] = ()
+    """Further inputs in ONNX, such as `axes`, whose values arrive as attributes of these names."""
+    optional_outputs: bool = False
+    """Whether the attribute `num_outputs` says how many of the outputs are wanted."""

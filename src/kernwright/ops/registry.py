@@ -2,20 +2,28 @@
 
 import functools
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from kernwright.errors import ArgumentError
 from kernwright.files.names import suggestion
 from kernwright.ops.definition import Op
 from kernwright.ops.dispatch import call_op, call_with_config
+from kernwright.ops.library import (
+    attention,
+    convolution,
+    elementwise,
+    matmul,
+    movement,
+    norms,
+    reductions,
+)
 from kernwright.ops.user_op import build_op
 from kernwright.tuner.space import Config, Space
 
-# Each is imported when it is first asked for.
+_FAMILIES = (attention, convolution, elementwise, matmul, movement, norms, reductions)
 _BUILT_IN = {
-    "ai.onnx.MatMul": ("matmul_op", "MATMUL"),
-    "com.microsoft.Gelu": ("gelu_op", "GELU"),
+    name: f"{family.__name__}.{place}" for family in _FAMILIES for name, place in family.OPS.items()
 }
 
 _registered: dict[str, Op] = {}
@@ -34,16 +42,22 @@ def find_op(name: str) -> Op:
     if name in _BUILT_IN:
         return built_in_op(name)
     raise ArgumentError(
-        f"unknown op {name!r:.80}{suggestion(name, op_names())}; the ops are "
-        f"{', '.join(op_names())}. Register another with @kw.op, and pass its file to --load"
+        f"unknown op {name!r:.80}{suggestion(name, op_names())}; `kernwright ops` lists the ops. "
+        "Register another with @kw.op, and pass its file to --load"
     )
 
 
 @functools.cache
 def built_in_op(name: str) -> Op:
-    module, attribute = _BUILT_IN[name]
-    found: Op = getattr(importlib.import_module(f"kernwright.ops.{module}"), attribute)
+    module, _, attribute = _BUILT_IN[name].rpartition(".")
+    found: Op = getattr(importlib.import_module(module), attribute)
     return found
+
+
+def call_built_in(
+    name: str, inputs: Sequence[Any], attributes: Mapping[str, Any], out: Any, device: str | None
+) -> Any:
+    return call_op(built_in_op(name), inputs, attributes, out, device)
 
 
 def op(

@@ -4,10 +4,14 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from kernwright import dtypes
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 from kernwright.ops.definition import Op, TensorSpec
+
+MOST_FOLDED = 1024
 
 
 def output_specs(
@@ -25,6 +29,39 @@ def output_specs(
             )
     check_call(op.name, op.outputs, inputs, attributes)
     return tuple(op.outputs(*inputs, **attributes))
+
+
+def fold_inputs(
+    op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]
+) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
+    """Make attributes of the inputs whose values an op needs in order to plan a launch."""
+    if op.folded and len(inputs) > len(op.inputs):
+        given = inputs[len(op.inputs) :]
+        if len(given) > len(op.folded):
+            names = ", ".join(op.inputs + op.folded)
+            raise ArgumentError(f"{op.name} takes the inputs {names}, but got {len(inputs)}")
+        inputs, attributes = inputs[: len(op.inputs)], dict(attributes)
+        for name, value in zip(op.folded, given, strict=False):
+            if value is not None and name in attributes:
+                raise ArgumentError(f"{op.name}: {name} is given as an input and as an attribute")
+            if value is not None:
+                attributes[name] = _plain(op, name, value)
+    count = len(inputs)
+    while count and inputs[count - 1] is None:
+        count -= 1
+    return tuple(inputs[:count]), attributes
+
+
+def _plain(op: Op, name: str, value: Any) -> Any:
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ArgumentError(f"{op.name}: cannot read the input {name}: {error}") from None
+    if array.size > MOST_FOLDED:
+        raise ArgumentError(
+            f"{op.name}: the input {name} has {array.size:,} elements; the limit is {MOST_FOLDED}"
+        )
+    return array.tolist()
 
 
 def check_call(

@@ -1,20 +1,13 @@
-"""The built-in suite: shapes from language, vision and speech models, and known cliffs.
-
-The `stress` cases are heavy or close to another case, and run only when asked for.
-"""
+"""The suite's cases for the matmul family."""
 
 from collections.abc import Sequence
 
-from kernwright.dtypes import DType, bfloat16, float16, float32
-from kernwright.manifests.records import Case, Manifest, Normal, Tensor
+from kernwright.dtypes import DType, float16, float32
+from kernwright.manifests.records import Case
+from kernwright.manifests.suite.building import case, normal, sizes
 
-FILE = "built-in suite"
-
-_Shape = tuple[int, ...]
-_SHORT_NAMES = {float32: "f32", float16: "f16", bfloat16: "bf16"}
-
-# Kind, dtype, the inputs' shapes, preset. A star marks a primary case.
-_MATMUL: Sequence[tuple[str, DType, Sequence[_Shape], str]] = (
+# Kind, dtype, the inputs' shapes, preset.
+_MATMUL: Sequence[tuple[str, DType, Sequence[tuple[int, ...]], str]] = (
     ("small", float32, [(64, 128), (128, 128)], "smoke*"),
     ("small", float32, [(256, 256), (256, 256)], "smoke"),
     ("prefill", float32, [(512, 1536), (1536, 1024)], "smoke*"),
@@ -62,34 +55,14 @@ _MATMUL: Sequence[tuple[str, DType, Sequence[_Shape], str]] = (
     ("shared", float16, [(8, 16, 1024), (1024, 768)], "model"),
     ("shared", float16, [(1, 16, 2560), (2560, 4096)], "stress"),
 )
-_GELU: Sequence[tuple[str, DType, Sequence[_Shape], str]] = (
-    ("gelu", float32, [(1048576,)], "smoke*"),
-    ("gelu", float32, [(2304000,)], "model"),
-    ("gelu", float32, [(8388608,)], "stress"),
-    ("gelu", float16, [(8388608,)], "smoke"),
-    ("gelu", float32, [(10092544,)], "stress"),
-    ("gelu", float32, [(12582912,)], "stress"),
-)
 
-
-def builtin_suite() -> list[Manifest]:
-    return [
-        Manifest(FILE, tuple(_case(op, *row) for row in rows), opt_in_presets=("stress",))
-        for op, rows in (("ai.onnx.MatMul", _MATMUL), ("com.microsoft.Gelu", _GELU))
-    ]
-
-
-def _case(op: str, kind: str, dtype: DType, shapes: Sequence[_Shape], preset: str) -> Case:
-    sizes = "-".join("x".join(map(str, shape)) for shape in shapes)
-    names, scale = ("ab", 0.125) if len(shapes) == 2 else ("x", 1.0)
-    return Case(
-        file=FILE,
-        name=f"{'matmul-' if len(shapes) == 2 else ''}{kind}-{_SHORT_NAMES[dtype]}-{sizes}",
-        op=op,
-        inputs=tuple(
-            Tensor(name, shape, dtype, Normal(seed, scale))
-            for seed, (name, shape) in enumerate(zip(names, shapes, strict=True), 1)
-        ),
-        preset=preset.rstrip("*"),
-        primary=preset.endswith("*"),
+CASES: tuple[Case, ...] = tuple(
+    case(
+        f"matmul-{kind}-{sizes(dtype, a, b)}",
+        "ai.onnx.MatMul",
+        preset,
+        normal("a", a, dtype, 0.125),
+        normal("b", b, dtype, 0.125),
     )
+    for kind, dtype, (a, b), preset in _MATMUL
+)

@@ -111,4 +111,5 @@ GELU = Op(
     bound=bound,
     slab=lambda x, index: [x[index]],
     peers={"torch": _with_torch},
+    family="elementwise",
 )

@@ -11,9 +11,9 @@ from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
-from kernwright.ops import matmul_configs
 from kernwright.ops.definition import Cost, Op, TensorSpec
-from kernwright.ops.matmul_views import as_matrices
+from kernwright.ops.library.matmul import configs
+from kernwright.ops.library.matmul.views import as_matrices
 from kernwright.runtime.kernel import kernel
 
 _REFERENCE_BLOCK = 1 << 22
@@ -67,7 +67,7 @@ def launch(
     PREFETCH: int,
 ) -> None:
     a, b, out = as_matrices(a, b, out)
-    options = matmul_configs.options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH)
+    options = configs.options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH)
     vectors = VARIANT == "matrix-vector"
     if SPLIT_K > 1 and out.ndim == 2:
         length = a.shape[1]
@@ -174,10 +174,11 @@ MATMUL = Op(
     outputs=outputs,
     cost=cost,
     reference=reference,
-    space=matmul_configs.space,
-    default=matmul_configs.default,
+    space=configs.space,
+    default=configs.default,
     bound=bound,
     summed_axes=lambda a, b: (len(a.shape) - 1, max(len(b.shape) - 2, 0)),
     slab=slab,
     peers={"numpy": _with_numpy, "torch": _with_torch},
+    family="matmul",
 )

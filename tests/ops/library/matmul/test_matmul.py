@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import kernwright as kw
-from kernwright.ops import matmul_op
-from kernwright.ops.matmul_op import MATMUL
+from kernwright.ops.library.matmul import matmul as matmul_op
+from kernwright.ops.library.matmul.matmul import MATMUL
 
 FLOATS = [kw.float32, kw.float16, kw.bfloat16]
 LAYOUTS = {

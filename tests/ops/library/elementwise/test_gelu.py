@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import kernwright as kw
-from kernwright.ops.gelu_op import GELU
+from kernwright.ops.library.elementwise.gelu import GELU
 
 FLOATS = [kw.float32, kw.float16, kw.bfloat16]
 

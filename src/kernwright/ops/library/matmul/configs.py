@@ -14,7 +14,7 @@ from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 from kernwright.hardware.resources import SHORT_AXIS, Resources
 from kernwright.ir.options import Options, Order
-from kernwright.ops.matmul_views import as_matrices
+from kernwright.ops.library.matmul.views import as_matrices
 from kernwright.runtime.devices import get_device
 from kernwright.tuner.space import Config, Space
 

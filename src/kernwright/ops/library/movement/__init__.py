@@ -1,0 +1,3 @@
+"""Ops that move elements without computing on them."""
+
+OPS: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""Layer, RMS and group normalisation."""
+
+OPS: dict[str, str] = {}

@@ -1,0 +1,3 @@
+"""Reductions, running sums and softmax, along any axes."""
+
+OPS: dict[str, str] = {}
