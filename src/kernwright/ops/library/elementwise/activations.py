@@ -1,0 +1,88 @@
+"""Activation functions, for any kernel to call or to take as a constant, with their true values."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kernwright import language as kw
+from kernwright.dtypes import HostArray
+
+_TANH_SCALE = math.sqrt(2 / math.pi)
+_TANH_CUBIC = 0.044715
+
+
+@kw.func
+def relu(x: Any) -> Any:
+    return kw.maximum(x, 0)
+
+
+@kw.func
+def tanh(x: Any) -> Any:
+    return kw.tanh(x)
+
+
+@kw.func
+def sigmoid(x: Any) -> Any:
+    return 1 / (1 + kw.exp(-x))
+
+
+@kw.func
+def silu(x: Any) -> Any:
+    return x / (1 + kw.exp(-x))
+
+
+@kw.func
+def gelu(x: Any) -> Any:
+    half = 0.5 * x
+    return half + half * kw.erf(x * math.sqrt(0.5))
+
+
+@kw.func
+def gelu_tanh(x: Any) -> Any:
+    """(1 + tanh(u)) / 2 is the sigmoid of 2u, which is cheaper and does not cancel."""
+    return x / (1 + kw.exp(x * (-2 * _TANH_SCALE - 2 * _TANH_SCALE * _TANH_CUBIC * (x * x))))
+
+
+def true_erfc(x: HostArray) -> HostArray:
+    return np.fromiter(map(math.erfc, np.ravel(x).data), np.float64, x.size).reshape(x.shape)
+
+
+def true_sigmoid(x: HostArray) -> HostArray:
+    return np.asarray(1 / (1 + np.exp(-x)))
+
+
+@dataclass(frozen=True, slots=True)
+class Activation:
+    """None of them has a slope over `STEEPEST`, which so bounds what becomes of an error in x."""
+
+    function: Any
+    """The `@kw.func`."""
+    reference: Callable[[HostArray], HostArray]
+    """From float64 to float64."""
+    bound: Callable[[HostArray], HostArray | float]
+    """The function's own absolute error at x."""
+
+
+STEEPEST = 1.13
+
+
+def _scaled_by_x(x: HostArray) -> HostArray:
+    """x multiplies a factor from 0 to 1 that is known to a few units of 2^-24, however small."""
+    return np.asarray(np.abs(x) * 2.0**-21)
+
+
+ACTIVATIONS = {
+    "relu": Activation(relu, lambda x: np.maximum(x, 0), lambda x: 0.0),
+    "tanh": Activation(tanh, np.tanh, lambda x: np.minimum(np.abs(x), 1) * 2.0**-21),
+    "sigmoid": Activation(sigmoid, true_sigmoid, lambda x: true_sigmoid(x) * 2.0**-20 + 2.0**-126),
+    "silu": Activation(silu, lambda x: x * true_sigmoid(x), _scaled_by_x),
+    "gelu": Activation(gelu, lambda x: 0.5 * x * true_erfc(x * -math.sqrt(0.5)), _scaled_by_x),
+    "gelu_tanh": Activation(
+        gelu_tanh,
+        lambda x: x * true_sigmoid(2 * _TANH_SCALE * (x + _TANH_CUBIC * x * x * x)),
+        _scaled_by_x,
+    ),
+}
