@@ -1,0 +1,1 @@
+"""ONNX models as a source of cases. These modules need the `onnx` package."""
