@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kernwright.bench.limits import Limit, MachineLimits
+from kernwright.bench.peers.allocator import reusing_memory
 from kernwright.bench.peers.roster import Roster, native_arithmetic
 from kernwright.bench.peers.trial import try_peers
 from kernwright.bench.race import Race, race
@@ -79,7 +80,7 @@ class _CaseRunner:
     def run(self, case: Case) -> None:
         bound = bind_case(case)
         work = describe_work(bound)
-        self._record(*bound.warnings, op=bound.op.name, work=work)
+        self._record(*bound.warnings, op=bound.op.name, family=bound.op.family, work=work)
         check_room_to_verify(bound)
         times = self._verify_and_time(bound, work)
         if times is not None and self._bench.limits is not None:
@@ -106,7 +107,8 @@ class _CaseRunner:
         times = None
         if mismatch is None and self._bench.limits is not None:
             verifier = replace(verifier, exact=None)  # Its inputs are as large as the case's.
-            times = self._time(verifier, config)
+            with reusing_memory():
+                times = self._time(verifier, config)
             if later := verifier.check_on_data(config):
                 mismatch = (
                     f"right at first, but after being timed {later}; "

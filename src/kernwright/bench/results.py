@@ -57,6 +57,7 @@ class Work:
 class CaseResult:
     name: str
     op: str
+    family: str | None = None
     file: str
     preset: str | None = None
     primary: bool = False
@@ -99,6 +100,16 @@ class Group:
 
 
 @dataclass(frozen=True, slots=True)
+class FamilyMean:
+    """The cases of one family of ops that have a speedup."""
+
+    family: str
+    cases: int
+    speedup_geomean: float
+    lowest_speedup: float
+
+
+@dataclass(frozen=True, slots=True)
 class WorstCase:
     name: str
     speedup: float
@@ -111,6 +122,7 @@ class Summary:
     speedup_geomean: float | None
     speedup_geomean_without_peer_arithmetic: float | None
     groups: tuple[Group, ...]
+    families: tuple[FamilyMean, ...]
     worst: WorstCase | None
 
 

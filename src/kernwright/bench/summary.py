@@ -5,7 +5,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import geometric_mean
 
-from kernwright.bench.results import STATUSES, CaseResult, Group, Metrics, Summary, Work, WorstCase
+from kernwright.bench.results import (
+    STATUSES,
+    CaseResult,
+    FamilyMean,
+    Group,
+    Metrics,
+    Summary,
+    Work,
+    WorstCase,
+)
 
 CLIFF_SLOWDOWN = 1.2
 # Two shapes are nearly the same if no axis of one is longer than this times the other's.
@@ -14,11 +23,13 @@ _NEARLY_THE_SAME = 1.1
 
 def summarize_cases(cases: Sequence[CaseResult]) -> Summary:
     speedups: dict[tuple[str, str, str | None], list[float]] = defaultdict(list)
+    families: dict[str, list[float]] = defaultdict(list)
     worst = None
     for case in cases:
         if case.speedup is None or case.work is None:
             continue
         speedups[case.op, case.work.dtype, case.peer_arithmetic].append(case.speedup)
+        families[case.family or "other"].append(case.speedup)
         if worst is None or case.speedup < worst.speedup:
             worst = WorstCase(case.name, case.speedup, case.limit_fraction)
     every = [speedup for group in speedups.values() for speedup in group]
@@ -30,6 +41,10 @@ def summarize_cases(cases: Sequence[CaseResult]) -> Summary:
         groups=tuple(
             Group(*key, cases=len(group), speedup_geomean=geometric_mean(group))
             for key, group in speedups.items()
+        ),
+        families=tuple(
+            FamilyMean(family, len(group), geometric_mean(group), min(group))
+            for family, group in families.items()
         ),
         worst=worst,
     )

@@ -9,6 +9,7 @@ from kernwright import __version__
 from kernwright.cli.bench import bench
 from kernwright.cli.devices import devices
 from kernwright.cli.exit_codes import BAD_USAGE
+from kernwright.cli.ops import ops
 from kernwright.cli.test import test
 from kernwright.errors import Error
 
@@ -20,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (bench, test, devices):
+for command in (bench, test, ops, devices):
     app.command()(command)
 
 

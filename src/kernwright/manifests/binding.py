@@ -9,11 +9,12 @@ import numpy as np
 from kernwright.dtypes import HostArray
 from kernwright.errors import InputError
 from kernwright.hardware.host import available_memory
+from kernwright.manifests.generators import generate
 from kernwright.manifests.records import Case, Tensor, case_message
 from kernwright.ops.definition import Cost, Op, TensorSpec
 from kernwright.ops.loading import describe_exception
 from kernwright.ops.registry import find_op
-from kernwright.ops.signatures import output_specs
+from kernwright.ops.signatures import MOST_FOLDED, fold_inputs, output_specs
 
 METRIC_TOLERANCE = 0.05
 _ADDRESS_SPACE = 2**47
@@ -37,6 +38,10 @@ def bind_case(case: Case) -> BoundCase:
     """Raises `InputError`, with the file, the case and the cause."""
     try:
         op = find_op(case.op)
+        case = _with_folded_inputs(case, op)
+        if op.optional_outputs and case.outputs:
+            attributes = {"num_outputs": len(case.outputs), **case.attributes}
+            case = dataclasses.replace(case, attributes=attributes)
         inputs = match_inputs(case.inputs, op)
         _check_memory(case.inputs)
         stand_ins = [None if tensor is None else _stand_in(tensor) for tensor in inputs]
@@ -48,10 +53,24 @@ def bind_case(case: Case) -> BoundCase:
     return BoundCase(case, op, inputs, outputs, cost, case.warnings + _stale_metrics(case, cost))
 
 
-def match_inputs(tensors: Sequence[Tensor], op: Op) -> tuple[Tensor | None, ...]:
+def _with_folded_inputs(case: Case, op: Op) -> Case:
+    """The values of inputs such as `axes` become attributes."""
+    if not op.folded:
+        return case
+    tensors = match_inputs(case.inputs, op, op.folded)
+    kept, folded = tensors[: len(op.inputs)], tensors[len(op.inputs) :]
+    # One that is too large is refused by its size, and needs no data for that.
+    values = [x and (generate(x) if x.size <= MOST_FOLDED else _stand_in(x)) for x in folded]
+    _, attributes = fold_inputs(op, (*kept, *values), case.attributes)
+    return dataclasses.replace(case, inputs=tuple(filter(None, kept)), attributes=attributes)
+
+
+def match_inputs(
+    tensors: Sequence[Tensor], op: Op, further: Sequence[str] = ()
+) -> tuple[Tensor | None, ...]:
     """By name, ignoring case. The others take the places left over, in order."""
-    names = [name for name in op.inputs if not name.startswith("*")]
-    if len(tensors) > len(names) == len(op.inputs):
+    names = [name for name in (*op.inputs, *further) if not name.startswith("*")]
+    if len(tensors) > len(names) == len(op.inputs) + len(further):
         raise InputError(
             f"{op.name} takes the inputs {', '.join(names)}, "
             f"but the case gives {', '.join(tensor.name for tensor in tensors)}"

@@ -6,6 +6,9 @@ from kernwright.bench.results import RunResult, Summary, unused_tunables_warning
 from kernwright.report.case_table import speedup_text
 from kernwright.report.text import counted, show
 
+# With more pairs of op and dtype than this, the means are given by family.
+_MOST_GROUPS = 8
+
 
 def print_summary(console: Console, run: RunResult) -> None:
     _print_section(console, "Warnings", _warnings(run), "yellow")
@@ -59,6 +62,11 @@ def _speedups(summary: Summary) -> list[str]:
         )
         for group in sorted(summary.groups, key=lambda group: bool(group.peer_arithmetic))
     ]
+    if len(rows) > _MOST_GROUPS and len(summary.families) > 1:
+        rows = [
+            (mean.speedup_geomean, f"{mean.family}, {counted(mean.cases, 'case')}")
+            for mean in summary.families
+        ]
     even = summary.speedup_geomean_without_peer_arithmetic
     if even is not None and any(group.peer_arithmetic for group in summary.groups):
         rows.append((even, "geometric mean of the cases without *"))

@@ -92,3 +92,28 @@ def test_native_arithmetic_depends_on_the_dtype_and_the_processor():
     assert native_arithmetic([dtypes.float16], flags) == "avx512_fp16"
     assert native_arithmetic([dtypes.float32], flags) is None
     assert native_arithmetic([dtypes.float16], {"avx512f", "f16c"}) is None
+
+
+@pytest.mark.parametrize("widen", [False, True])
+@pytest.mark.parametrize("name", ["torch", "onnxruntime"])
+def test_a_fused_op_is_spelt_out_for_its_peers(roster, require, product_call, name, widen):
+    require(name)
+
+    def in_nodes(graph, a, b):
+        return graph("Mul", graph("MatMul", a, b), np.array(2, a.dtype))
+
+    peers = {"torch": lambda torch, a, b, out: 2 * (a @ b)}
+    call = product_call((3, 4), (4, 5), np.float16, name="my.Op", peers=peers, onnx_graph=in_nodes)
+    library = roster.libraries_for(call.op)[name]
+    library.deliver(library.prepare(call, widen)(), call)
+    a, b = (x.astype(np.float64) for x in call.inputs)
+    np.testing.assert_allclose(call.outputs[0], 2 * a @ b, rtol=2e-3)
+
+
+def test_attributes_become_the_inputs_that_onnx_has_for_them(roster, require, product_call):
+    require("onnxruntime")
+    call = product_call((4, 3), (3,), name="ai.onnx.ReduceSum", peers={})
+    attributes = {"axes": [1], "keepdims": False}
+    call = dataclasses.replace(call, inputs=call.inputs[:1], attributes=attributes)
+    roster.libraries_for(call.op)["onnxruntime"].prepare(call, False)()
+    np.testing.assert_allclose(call.outputs[0], call.inputs[0].sum(axis=1), rtol=1e-5)

@@ -14,6 +14,9 @@ class FakeLibrary:
     function: object
     prepared: list = dataclasses.field(default_factory=list)
 
+    def deliver(self, returned, call):
+        pass
+
     def prepare(self, call, widen):
         self.prepared.append((call.inputs[0].shape[-1], widen))
         a, b = (x.astype(np.float32) for x in call.inputs)

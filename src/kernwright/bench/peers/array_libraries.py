@@ -22,6 +22,10 @@ class NumpyLibrary:
         function = functools.partial(call.op.peers["numpy"], np)
         return _prepare(function, call, widen, wrap=np.asarray, copy=np.copyto)
 
+    def deliver(self, returned: object, call: Call) -> None:
+        for result, out in zip(_listed(returned), call.outputs, strict=False):
+            np.copyto(out, result)
+
 
 class TorchLibrary:
     def __init__(self, threads: int, cleanup: ExitStack) -> None:
@@ -41,10 +45,20 @@ class TorchLibrary:
         function = functools.partial(call.op.peers["torch"], self._torch)
         return _prepare(function, call, widen, wrap=self._wrap, copy=self._torch.Tensor.copy_)
 
+    def deliver(self, returned: object, call: Call) -> None:
+        for result, out in zip(_listed(returned), call.outputs, strict=False):
+            self._wrap(out).copy_(result.reshape(out.shape))
+
     def _wrap(self, array: HostArray) -> Any:
         if array.dtype == dtypes.bfloat16:
             return self._torch.from_numpy(array.view(np.int16)).view(self._torch.bfloat16)
         return self._torch.from_numpy(array)
+
+
+def _listed(returned: Any) -> Sequence[Any]:
+    return (
+        () if returned is None else returned if isinstance(returned, tuple | list) else [returned]
+    )
 
 
 def _limit_blas(threads: int, cleanup: ExitStack) -> str:
@@ -86,13 +100,13 @@ def _prepare(
     if not widen:
         return compute
     widenings = [(used, given) for given, used in inputs if used is not given]
-    narrowings = [(given, used) for given, used in outputs if used is not given]
 
     def compute_widened() -> None:
         for target, source in widenings:
             copy(target, source)
-        compute()
-        for target, source in narrowings:
-            copy(target, source)
+        results = _listed(compute()) or [used for _, used in outputs]
+        for (target, _), result in zip(outputs, results, strict=False):
+            if result is not target:
+                copy(target, result.reshape(target.shape))
 
     return compute_widened

@@ -17,7 +17,10 @@ class Library(Protocol):
         """Its version, and the kernels that it uses on this machine."""
 
     def prepare(self, call: Call, widen: bool) -> Callable[[], object]:
-        """A function that fills the call's outputs and allocates nothing that it can avoid.
+        """A function that computes the call's outputs and allocates nothing that it can avoid.
 
         With `widen`, the function converts 16-bit floats to float32, computes, and converts back.
         """
+
+    def deliver(self, returned: object, call: Call) -> None:
+        """If that function has returned its results, copy them to the outputs to be checked."""

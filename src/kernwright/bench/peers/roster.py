@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from kernwright import dtypes
 from kernwright.bench.peers.array_libraries import NumpyLibrary, TorchLibrary
 from kernwright.bench.peers.library import Library
-from kernwright.bench.peers.onnx_runtime import OnnxRuntimeLibrary, is_onnx_name
+from kernwright.bench.peers.onnx_runtime import OnnxRuntimeLibrary, has_onnx_form
 from kernwright.dtypes import DType
 from kernwright.ops.definition import Op
 
@@ -51,7 +51,7 @@ class Roster:
         names = [
             name
             for name in _LIBRARIES
-            if (is_onnx_name(op.name) if name == "onnxruntime" else name in op.peers)
+            if (has_onnx_form(op) if name == "onnxruntime" else name in op.peers)
         ]
         for name in names:
             if name not in self.loaded and name not in self.missing:

@@ -68,7 +68,7 @@ def try_peers(libraries: Mapping[str, Library], call: Call, judge: Judge) -> Tri
                 run = _prepare(library, call, widen, fastest)
                 wait_until_quiet()
                 judge.poison()
-                first_seconds = time_batch(run, 1)
+                first_seconds = _first_call(library, run, call)
                 if mismatch := _mismatch(judge, lenience):
                     way = f"{name}, widened to float32," if widen else name
                     warnings.append(f"{way} gave a wrong result and was left out: {mismatch}")
@@ -98,6 +98,14 @@ def _prepare(
     if not uses_blas and would_exceed(library, call, cap):
         raise _Unfit(f"one call would take over {cap:.2g} s")
     return library.prepare(call, widen)
+
+
+def _first_call(library: Library, run: Callable[[], object], call: Call) -> float:
+    start = time.perf_counter()
+    returned = run()
+    seconds = time.perf_counter() - start
+    library.deliver(returned, call)
+    return seconds
 
 
 def _hopeless(fastest: float) -> float:
