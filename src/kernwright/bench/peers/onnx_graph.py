@@ -125,7 +125,7 @@ class _Graph:
                     names += [""] * (position + 1 - len(names))
                     names[position] = self._name(np.array(attributes.pop(formal.name), np.int64))
             for key, declared in schema.attributes.items():
-                if key in attributes and declared.type == onnx.AttributeProto.FLOAT:
+                if key in attributes and declared.type == declared.type.FLOAT:
                     attributes[key] = float(attributes[key])
         results = [f"node{len(self.nodes)}_{index}" for index in range(outputs)]
         self.nodes.append(
