@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import kernwright as kw
-from kernwright.ops.library.matmul import matmul as matmul_op
+from kernwright.ops.library.matmul import references
 from kernwright.ops.library.matmul.matmul import MATMUL
 
 FLOATS = [kw.float32, kw.float16, kw.bfloat16]
@@ -142,7 +142,7 @@ def test_shapes_that_do_not_fit(left, right, message):
     "shapes", [((2, 1, 9, 50), (3, 50, 7)), ((500,), (500,)), ((9, 50), (50,))]
 )
 def test_the_reference_is_the_same_in_blocks(shapes, monkeypatch):
-    monkeypatch.setattr(matmul_op, "_REFERENCE_BLOCK", 64)
+    monkeypatch.setattr(references, "_BLOCK", 64)
     a, b = (integers(shape, kw.float16, seed) for seed, shape in enumerate(shapes))
     assert_exact(MATMUL.reference(a, b)[0], a, b)
 

@@ -2,4 +2,7 @@
 
 OPS: dict[str, str] = {
     "ai.onnx.MatMul": "matmul.MATMUL",
+    "ai.onnx.Gemm": "gemm.GEMM",
+    "com.microsoft.FusedGemm": "gemm.FUSED_GEMM",
+    "kernwright.Linear": "gemm.LINEAR",
 }

@@ -14,7 +14,12 @@ from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 from kernwright.hardware.resources import SHORT_AXIS, Resources
 from kernwright.ir.options import Options, Order
-from kernwright.ops.library.matmul.views import as_matrices
+from kernwright.ops.library.matmul.views import (
+    NO_EXTRAS,
+    Extras,
+    as_matrices,
+    product_shape,
+)
 from kernwright.runtime.devices import get_device
 from kernwright.tuner.space import Config, Space
 
@@ -73,21 +78,16 @@ class _Problem:
         return self.batch * self.k * self.n * self.itemsize > 2 * self.device.l2 * self.threads
 
 
-def _problem(a: HostArray, b: HostArray) -> _Problem:
-    shape = (
-        np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-        + a.shape[-2:-1]
-        + b.shape[-1:][: b.ndim - 1]
-    )
-    a, b, out = as_matrices(a, b, np.broadcast_to(np.float32(0), shape))
+def _problem(a: HostArray, b: HostArray, extras: Extras) -> _Problem:
+    out = np.broadcast_to(np.float32(0), product_shape("A product", a.shape, b.shape))
+    a, b, out, _ = as_matrices(a, b, out, extras)
     device, sizes = get_device(), (math.prod(out.shape[:-2]), *a.shape[-2:], b.shape[-1])
     batch, m, k, n = (max(size, 1) for size in sizes)
     # With few rows, columns or terms, the time goes into loads and stores.
     work = batch * max(m * n * max(k, 16), 8 * k * (m + n))
     threads = max(1, min(device.threads, work // _SHARED_WORK))
     plain_a = a.itemsize == 4 and (a.strides[-1] == 4 or k == 1)
-    along_k = a.strides[-1] == b.strides[-2] == a.itemsize and k >= 32 * device.resources.lanes
-    few_columns = n == 1 or (along_k and n <= device.resources.lanes // 2)
+    few_columns = False
     return _Problem(batch, m, k, n, a.itemsize, plain_a, few_columns, threads, device.resources)
 
 
@@ -202,8 +202,8 @@ def _default(problem: _Problem) -> Config:
     }
 
 
-def default(a: HostArray, b: HostArray) -> Config:
-    return _default(_problem(a, b))
+def default(a: HostArray, b: HostArray, extras: Extras = NO_EXTRAS) -> Config:
+    return _default(_problem(a, b, extras))
 
 
 def _around(block: int, size: int, multiple: int) -> list[int]:
@@ -214,8 +214,8 @@ def _around(block: int, size: int, multiple: int) -> list[int]:
     return sorted(x for x in blocks if x <= _WIDEST)
 
 
-def space(a: HostArray, b: HostArray) -> Space:
-    problem = _problem(a, b)
+def space(a: HostArray, b: HostArray, extras: Extras = NO_EXTRAS) -> Space:
+    problem = _problem(a, b, extras)
     base = _default(problem)
     few_results = problem.batch == 1 and problem.m <= 64 and problem.k >= 1024
     splits = {1, base["SPLIT_K"], *((problem.threads, 4 * problem.threads) if few_results else ())}

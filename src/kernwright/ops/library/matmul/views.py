@@ -1,37 +1,85 @@
-"""MatMul's operands as the matrices that its kernels multiply. Nothing here copies."""
+"""A product's operands as the matrices that its kernel multiplies. Nothing here copies."""
 
 import contextlib
+import itertools
+from typing import NamedTuple
 
 import numpy as np
 
 from kernwright.dtypes import HostArray
+from kernwright.errors import ArgumentError
 
+VECTORS = 4
+"""Up to this many rows or columns are too few to fill a vector's lanes."""
 _FEW = 48
 
 
+class Extras(NamedTuple):
+    """What goes into a product beside its operands. Each broadcasts against its matrices."""
+
+    a_zero: HostArray | None = None
+    b_zero: HostArray | None = None
+    a_scale: HostArray | None = None
+    b_scale: HostArray | None = None
+    bias: HostArray | None = None
+
+    def transposed(self) -> "Extras":
+        a_zero, b_zero, *others = (x if x is None else np.atleast_2d(x).mT for x in self)
+        return Extras(b_zero, a_zero, *others)
+
+
+NO_EXTRAS = Extras()
+
+
+def product_shape(op: str, a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
+    """By the rules of `np.matmul`."""
+    problem = f"{op} cannot multiply shapes {a} and {b}"
+    if not a or not b:
+        raise ArgumentError(f"{problem}: a scalar is no operand")
+    if a[-1] != (inner := b[-2:][0]):
+        raise ArgumentError(f"{problem}: the inner sizes are {a[-1]} and {inner}")
+    batch = []
+    for x, y in itertools.zip_longest(a[-3::-1], b[-3::-1], fillvalue=1):
+        if x != y and 1 not in (x, y):
+            raise ArgumentError(f"{problem}: the batch sizes {x} and {y} do not broadcast")
+        batch.append(y if x == 1 else x)
+    return (*batch[::-1], *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
+
+
+def broadcasts_to(shape: tuple[int, ...], whole: tuple[int, ...]) -> bool:
+    pairs = zip(shape[::-1], whole[::-1], strict=False)
+    return len(shape) <= len(whole) and all(size in (1, wanted) for size, wanted in pairs)
+
+
 def as_matrices(
-    a: HostArray, b: HostArray, out: HostArray
-) -> tuple[HostArray, HostArray, HostArray]:
-    """Views with at least two axes and the same batch axes, whose product is the same."""
+    a: HostArray, b: HostArray, out: HostArray, extras: Extras = NO_EXTRAS
+) -> tuple[HostArray, HostArray, HostArray, Extras]:
+    """Views with at least two axes and the same batch axes, laid out for the fastest product."""
     if not a.ndim == b.ndim == 2:
-        if not out.ndim:
-            return a[None], b[:, None], out[None, None]
-        if b.ndim == 1:
-            b, out = b[:, None], out[..., None]
-        if a.ndim == 1:
-            a, out = a[None], out[..., None, :]
-        if out.ndim > 2:
-            a, b, out = _with_few_batch_axes(a, b, out)
-    if b.strides[-1] == a.strides[-1] == a.itemsize:
-        return a, b, out
+        a, b, out = with_same_axes(a, b, out, all(x is None or x.ndim < 2 for x in extras))
     rows, columns = out.shape[-2:]
-    # A large operand is best read as it lies. So with few rows, a transposed `b` becomes a plain
-    # left operand; and with few columns, a transposed `a` becomes a plain right one.
-    if (rows <= _FEW and rows < columns and _is_transposed(b)) or (
-        columns <= _FEW and columns < rows and _is_transposed(a)
-    ):
-        return b.mT, a.mT, out.mT
-    return a, b, out
+    # A large operand is best read as it lies, with the small one on the left.
+    if columns < rows:
+        turn = columns <= VECTORS or (columns <= _FEW and _is_transposed(a))
+    else:
+        # Once they fill a vector, the rows make a right operand, and a transposed `b` a plain left.
+        turn = VECTORS < rows <= _FEW and rows < columns and _is_transposed(b)
+    if turn:
+        return b.mT, a.mT, out.mT, extras if extras is NO_EXTRAS else extras.transposed()
+    return a, b, out, extras
+
+
+def with_same_axes(
+    a: HostArray, b: HostArray, out: HostArray, fold: bool = True
+) -> tuple[HostArray, HostArray, HostArray]:
+    """`fold` allows batch axes to become rows."""
+    if not out.ndim:
+        return a[None], b[:, None], out[None, None]
+    if b.ndim == 1:
+        b, out = b[:, None], out[..., None]
+    if a.ndim == 1:
+        a, out = a[None], out[..., None, :]
+    return _with_few_batch_axes(a, b, out, fold) if out.ndim > 2 else (a, b, out)
 
 
 def _is_transposed(x: HostArray) -> bool:
@@ -39,7 +87,7 @@ def _is_transposed(x: HostArray) -> bool:
 
 
 def _with_few_batch_axes(
-    a: HostArray, b: HostArray, out: HostArray
+    a: HostArray, b: HostArray, out: HostArray, fold: bool
 ) -> tuple[HostArray, HostArray, HostArray]:
     batch = out.shape[:-2]
     if batch == a.shape[:-2] == b.shape[:-2] and batch[-1] != 1:
@@ -48,7 +96,7 @@ def _with_few_batch_axes(
     kept = len(batch)
     while kept and (kept - len(batch) - 3 < -b.ndim or b.shape[kept - len(batch) - 3] == 1):
         kept -= 1
-    if kept < len(batch) and out.size and a.size:
+    if fold and kept < len(batch) and out.size and a.size:
         with contextlib.suppress(ValueError):
             folded = len(batch) - kept + 2
             rows = a.reshape((*a.shape[:-folded], -1, a.shape[-1]), copy=False)
