@@ -18,13 +18,18 @@ def apply(node: ir.Elementwise, operands: Sequence[Reg], target: Target) -> Reg:
     if op == "copy":
         return x
     if op == "cast":
-        return conversions.cast(x, dtype, node.dtype, target)
+        result = conversions.cast(x, dtype, node.dtype, target)
+        if x.affine and {dtype, node.dtype} == {dtypes.int32, dtypes.int64}:
+            result.affine = (conversions.cast(x.affine[0], dtype, node.dtype, target), x.affine[1])
+        return result
     if op == "bitcast":
         return emitter.convert("bitcast", x, conversions.element_of(node.dtype))
     if op == "where":
         return emitter.select(*operands)
     if op in ir.COMPARISONS:
         return emitter.compare(op, x, operands[1], unsigned=dtype.kind in "ub")
+    if op == "neg" and dtype != dtypes.float32:
+        return binary("sub", dtype, emitter.constant(0, x.element), x)
     if len(operands) == 1:
         return _float_unary(op, x, target) if dtype == dtypes.float32 else _integer_unary(op, x)
     return binary(op, dtype, x, operands[1])
@@ -85,10 +90,7 @@ def _float_unary(op: str, x: Reg, target: Target) -> Reg:
 
 
 def _integer_unary(op: str, x: Reg) -> Reg:
-    if op == "not":
-        return ~x
-    negated = x.emitter.binary("sub", 0, x)
-    return negated if op == "neg" else x.emitter.select(x < 0, negated, x)
+    return ~x if op == "not" else x.emitter.select(x < 0, x.emitter.binary("sub", 0, x), x)
 
 
 def _float_binary(op: str, a: Reg, b: Reg) -> Reg:

@@ -14,6 +14,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from kernwright.backends.cpu.target import Target
+
 FLOATS = ("half", "float", "double")
 _FOLDS: dict[str, Callable[[int, int], int]] = {
     "add": operator.add,
@@ -48,6 +50,7 @@ class Reg:
         "element",
         "emitter",
         "lanes",
+        "leading",
         "terms",
         "text",
         "type",
@@ -64,6 +67,8 @@ class Reg:
         """The two sides, if it is a sum."""
         self.affine: tuple[Reg, int] | None = None
         """`(first, step)`, if lane i holds `first + step * i`."""
+        self.leading: Reg | None = None
+        """How many lanes are on, if it is a mask of the first few."""
 
     def __str__(self) -> str:
         return f"{self.type} {self.text}"
@@ -129,8 +134,8 @@ Operand: TypeAlias = Reg | int | float
 
 
 class Emitter:
-    def __init__(self, attributes: str = "") -> None:
-        self.attributes = attributes
+    def __init__(self, target: Target, attributes: str) -> None:
+        self.target, self.attributes = target, attributes
         self.definitions: dict[str, str] = {}
         """The module's finished functions, declarations and globals, by name."""
         self.scopes: list[Scope] = []
@@ -292,6 +297,15 @@ class Emitter:
 
     def extract(self, x: Reg, lane: int) -> Reg:
         return self.pure(x.element, 0, f"extractelement {x}, i32 {lane}", x)
+
+    def insert(self, x: Reg, item: Reg, lane: int) -> Reg:
+        return self.pure(x.element, x.lanes, f"insertelement {x}, {item}, i32 {lane}", x, item)
+
+    def across(self, op: str, mask: Reg) -> Reg:
+        """The "and" or the "or" of a mask's lanes."""
+        if not mask.lanes:
+            return mask
+        return self.pure("i1", 0, f"call i1 @llvm.vector.reduce.{op}.{suffix(mask)}({mask})", mask)
 
     def intrinsic(self, name: str, *operands: Operand) -> Reg:
         """One of LLVM's functions whose operands and result have one type."""

@@ -204,9 +204,10 @@ class _Reader:
         if not index.start.shape:
             return self.evaluator.follow(index, point.positions)
         value = self.read(index.start, point)
-        # Only a step of 0 or 1 is worth it. Then a lane that wraps is negative, and is masked.
-        if value.affine and value.affine[1] in (0, 1) and index.start.dtype.kind == "i":
-            return Position(self.emitter.convert("sext", value.affine[0], "i64"), value.affine[1])
+        if value.affine and index.start.dtype.kind == "i":
+            # Counted from the lowest lane, a lane that wraps is negative, and so is masked.
+            (first, step), back = value.affine, min(value.affine[1], 0) * (value.lanes - 1)
+            return Position(self.emitter.convert("sext", first + back, "i64") + -back, step)
         wide = self.widened(index.start, point)
         return wide if wide.lanes else Position(wide)
 

@@ -22,7 +22,7 @@ _MOST_STEPS = 2.0**62
 
 def new_emitter(target: Target) -> Emitter:
     width = 32 * target.lanes
-    return Emitter(f'"prefer-vector-width"="{width}" "min-legal-vector-width"="{width}"')
+    return Emitter(target, f'"prefer-vector-width"="{width}" "min-legal-vector-width"="{width}"')
 
 
 def lower(function: ir.Function, options: Options, target: Target) -> str:

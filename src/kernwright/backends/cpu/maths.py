@@ -11,8 +11,8 @@ from kernwright.backends.cpu import flow
 from kernwright.backends.cpu.emitter import Reg, suffix
 from kernwright.backends.cpu.target import Target
 
-# |x| <= ln(2) / 2, error 3e-9.
-_EXP = (1.0, 1.0, 0.499999934, 0.166665206, 0.0416683879, 0.00836871545, 0.00138146021)
+# From 0 to ln(2), and exact at both ends; error 1e-7.
+_EXP = (1.0, 1.00000656, 0.499860048, 0.167611241, 0.0389498621, 0.0117455432)
 # f(x) = x P(x^2) / Q(x^2) up to the limit, beyond which f rounds to 1; error 2e-8.
 _ERF = (
     3.875,
@@ -45,27 +45,19 @@ def _clamp(x: Reg, low: float, high: float) -> Reg:
 
 
 def exp(x: Reg, target: Target) -> Reg:
+    """2^n e^rest, with n rounded down. So 2^n is 0 or infinity just where the result should be.
+
+    A subnormal result would be very slow to compute, and to compute with.
+    """
     emitter = x.emitter
-    # Computing a result that underflows is very slow on x86, and -inf is common under masks.
-    vanishes = x < -104.0
-    x = emitter.select(vanishes, 0.0, emitter.minimum(89.0, x))
-    # Adding 1.5 * 2^23 rounds to an integer, and leaves that in the low bits.
-    shifted = emitter.intrinsic("fmuladd", x, 1 / math.log(2), 12582912.0)
-    n = emitter.binary("fsub", shifted, 12582912.0)
+    x = _clamp(x, -88.0, 89.0)
+    # Adding 1.5 * 2^23 rounds to an integer, and leaves that in the low bits; 127 is the bias.
+    shifted = emitter.intrinsic("fmuladd", x, 1 / math.log(2), 2.0**-25 - 0.5) + 12583039.0
+    n = shifted - 12583039.0
     rest = emitter.intrinsic("fmuladd", n, -_LN2_HIGH, x)
     rest = emitter.intrinsic("fmuladd", n, _LN2_HIGH - math.log(2), rest)
-    result = _polynomial(rest, _EXP)
-    if target.name == "avx512" and x.lanes == target.lanes:
-        operands = f"{result}, {n}, {result}, i16 -1, i32 4"
-        text = f"call {x.type} @llvm.x86.avx512.mask.scalef.ps.512({operands})"
-        result = emitter.pure("float", 16, text, result, n)
-    else:
-        # 2^n as two factors, since n may lie outside a float's own exponents.
-        whole = emitter.convert("bitcast", shifted, "i32") - 0x4B400000
-        half = emitter.binary("ashr", whole, 1)
-        for part in (half, whole - half):
-            result *= emitter.convert("bitcast", emitter.binary("shl", part + 127, 23), "float")
-    return emitter.select(vanishes, 0.0, result)
+    scale = emitter.binary("shl", emitter.convert("bitcast", shifted, "i32"), 23)
+    return _polynomial(rest, _EXP) * emitter.convert("bitcast", scale, "float")
 
 
 def _logarithm(x: Reg, terms: int) -> Reg:
@@ -158,10 +150,7 @@ def _circular(x: Reg, name: str, phase: float) -> Reg:
                 emitter, function.parameters[0].text, "float", x.lanes, function.scope.depth
             )
             huge = emitter.intrinsic("fabs", angle) > _LARGEST_REDUCED_ANGLE
-            if x.lanes:
-                text = f"call i1 @llvm.vector.reduce.or.{suffix(huge)}({huge})"
-                huge = emitter.pure("i1", 0, text, huge)
-            with flow.when(emitter, huge):
+            with flow.when(emitter, emitter.across("or", huge)):
                 text = f"call {x.type} @llvm.{helper}({angle})"
                 flow.leave(emitter, emitter.effect("float", x.lanes, text, angle))
             flow.leave(emitter, _sine(angle, phase))

@@ -76,12 +76,13 @@ def sweep(
         def at(offset: Reg) -> Point:
             return Point(placed(positions, axis, Position(span.start + offset, 1)), lanes)
 
+        def masked(first: Reg, last: Reg) -> None:
+            visit(replace(at(first), active=memory.first_lanes(last - first, lanes)))
+
         def partial(first: Reg, last: Reg) -> None:
             if (first < last).constant != 0:
                 with flow.loop(emitter, first, last, lanes) as rest:
-                    visit(
-                        replace(at(rest.index), active=memory.first_lanes(last - rest.index, lanes))
-                    )
+                    masked(rest.index, last)
 
         done = emitter.constant(0)
         if alignment:
@@ -97,7 +98,10 @@ def sweep(
                     point = replace(at(whole.index), lanes=count * lanes, prefetch=prefetch)
                     visit(replace(point, aligned=alignment is not None))
                 done = end
-        partial(done, span.count)
+        if count == 1:  # With no loop, the mask is worked out once for all rows.
+            flow.choose(emitter, done < span.count, lambda: masked(done, span.count), lambda: None)
+        else:
+            partial(done, span.count)
 
 
 def masked_sweep(

@@ -1,0 +1,103 @@
+"""Vectors whose lanes lie apart or backwards, and the short vectors at the ends of rows."""
+
+import ctypes
+import mmap
+import sys
+
+import numpy as np
+import pytest
+
+import kernwright as kw
+
+from .harness import assert_equal, poisoned, whole
+
+LENGTHS = [*range(1, 20), 31, 33, 64, 71]
+SIZES = [kw.uint8, kw.float16, kw.float32, kw.int64]
+
+
+def fenced(x, side):
+    """A copy that starts (side 0) or ends (side 1) where reading or writing on would crash."""
+    if sys.platform == "win32":
+        return x.copy()
+    page = mmap.PAGESIZE
+    pages = np.frombuffer(mmap.mmap(-1, 3 * page), np.uint8)
+    for fence in (pages[:page], pages[2 * page :]):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence.ctypes.data), page, 0) == 0
+    start = 2 * page - x.nbytes if side else page
+    copy = pages[start : start + x.nbytes].view(x.dtype)
+    copy[:] = x
+    return copy
+
+
+@kw.kernel
+def pick_and_place(x: kw.Tensor, picked: kw.Tensor, placed: kw.Tensor, STEP: kw.Const[int]):
+    picked[:] = x[::STEP]
+    placed[::STEP] = x[::STEP]
+
+
+@pytest.mark.parametrize(
+    ("step", "dtype"),
+    [(step, dtype) for step in (1, -1, 2) for dtype in SIZES]
+    + [(step, kw.float32) for step in (3, 4, -2, 5)],
+    ids=str,
+)
+def test_stepped_slices_touch_nothing_outside_or_between(device, step, dtype):
+    for length in LENGTHS[1:]:
+        for side in (0, 1):
+            x = fenced(whole(length * abs(step) - abs(step) + 1, dtype, seed=length), side)
+            picked, placed = (fenced(poisoned(n, dtype), side) for n in (length, len(x)))
+            expected = placed.copy()
+            expected[::step] = x[::step]
+            pick_and_place(x, picked, placed, STEP=step, device=device)
+            assert_equal(picked, x[::step])
+            assert_equal(placed, expected)
+
+
+@kw.kernel
+def window(
+    x: kw.Tensor,
+    picked: kw.Tensor,
+    placed: kw.Tensor,
+    start: int,
+    STEP: kw.Const[int],
+    DTYPE: kw.Const[object],
+):
+    for m in kw.grid(picked.shape[0], 64):
+        at = m.index.astype(DTYPE) * STEP + start
+        inside = (at >= 0) & (at < x.shape[0])
+        picked[m] = kw.load(x, at, mask=inside, other=7)
+        kw.store(placed, at, kw.load(x, at, mask=inside), mask=inside)
+
+
+@pytest.mark.parametrize("index", [kw.int32, kw.int64], ids=str)
+@pytest.mark.parametrize(
+    ("step", "dtype"),
+    [(1, kw.uint8), (2, kw.float32), (-1, kw.float16), (-3, kw.int64), (9, kw.float32)],
+    ids=str,
+)
+def test_computed_indices_that_run_off_both_ends(device, step, dtype, index):
+    for side in (0, 1):
+        x = fenced(whole(101, dtype), side)
+        for start in (-9, -1, 0, 50, 100, 105):
+            picked, placed = poisoned(75, dtype), fenced(poisoned(101, dtype), side)
+            at = np.arange(75) * step + start
+            inside = (at >= 0) & (at < 101)
+            expected = placed.copy()
+            expected[at[inside]] = x[at[inside]]
+            window(x, picked, placed, start, STEP=step, DTYPE=index, device=device)
+            assert_equal(picked, np.where(inside, x[at % 101], 7))
+            assert_equal(placed, expected)
+
+
+@kw.kernel
+def far_window(x: kw.Tensor, starts: kw.Tensor, out: kw.Tensor, STEP: kw.Const[int]):
+    for m in kw.grid(out.shape[0], 64):
+        out[m] = x[starts[0] + STEP * m.index]
+
+
+@pytest.mark.parametrize("name", ["avx512", "avx2", "neon"])
+@pytest.mark.parametrize("step", [1, 2, -1, 9])
+def test_only_long_steps_need_a_pointer_for_each_lane(name, step):
+    x, starts = np.zeros(100, np.float32), np.zeros(1, np.int64)
+    text = far_window.source(x, starts, x, STEP=step, target="llvm", device=f"cpu:{name}")
+    assert ("x ptr>" in text) == (step == 9)
