@@ -157,7 +157,7 @@ def _would_wrap(operand: Dynamic, dtype: DType) -> bool:
 def _shift(context: Context, op: str, index: TileIndex, offset: Any) -> TileIndex:
     amount = integer(context, offset, f"the shift of {index.axis.name}")
     start = context.builder.arithmetic(op, index.start, amount)
-    return TileIndex(index.axis, start, _move(context, op, index.span, amount), shifted=True)
+    return TileIndex(index.axis, start, _move(context, op, index.span, amount), may_overrun=True)
 
 
 def _move(context: Context, op: str, span: Span | None, amount: ir.Value) -> Span | None:

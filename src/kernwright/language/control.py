@@ -43,16 +43,26 @@ def _tile_index(
         block = length if length.value == 1 else compute("min", block, length)
         if isinstance(block, ir.Constant) and length.value % block.value == 0:
             extent = block
-    capacity = (
-        int(block.value) if isinstance(block, ir.Constant) else axes.size_class(context, block)
-    )
+    capacity = _capacity(context, block)
     bound = block
     if span and not (isinstance(block, ir.Constant) and block.value <= _LARGEST_CONSTANT_BOUND):
         widest = compute("sub", span.high, span.low)
         bound = compute("where", compute("ge", widest, 0), compute("min", widest, block), block)
     if capacity is not None:
         context.tile_capacities[extent] = capacity
-    return TileIndex(ir.Axis(name, "tile", extent, bound, capacity), variable, span)
+    axis = ir.Axis(name, "tile", extent, bound, capacity)
+    return TileIndex(axis, variable, span, may_overrun=span != bounds)
+
+
+def _capacity(context: Context, block: ir.Value) -> int | None:
+    """A constant that bounds a block: itself, the 256 of `min(block, 256)`, or its size class."""
+    if isinstance(block, ir.Constant):
+        return int(block.value)
+    if isinstance(block, ir.Elementwise) and block.op == "min":
+        for operand in block.operands:
+            if isinstance(operand, ir.Constant) and operand.value <= _LARGEST_CONSTANT_BOUND:
+                return int(operand.value)
+    return axes.size_class(context, block)
 
 
 def _gone(problem: str, remedy: str) -> Unavailable:
@@ -102,9 +112,19 @@ def grid(
 
 
 def _loop_span(context: Context, bounds: Span, step: ir.Value, tiled: bool) -> Span | None:
-    known = context.builder.known_at_launch
     ascending = tiled or (isinstance(step, ir.Constant) and step.value > 0)
-    return bounds if ascending and known(bounds.low) and known(bounds.high) else None
+    low, high = _limit(context, bounds.low, "max"), _limit(context, bounds.high, "min")
+    return Span(low, high) if ascending and low and high else None
+
+
+def _limit(context: Context, value: ir.Value, op: str) -> ir.Value | None:
+    """A value known at launch that bounds this one: from below for "max", from above for "min"."""
+    if context.builder.known_at_launch(value):
+        return value
+    if not (isinstance(value, ir.Elementwise) and value.op == op):
+        return None
+    first, second = (_limit(context, operand, op) for operand in value.operands)
+    return context.builder.arithmetic(op, first, second) if first and second else first or second
 
 
 def sequential(

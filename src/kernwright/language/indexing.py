@@ -202,7 +202,7 @@ def _tile(context: Context, item: TileIndex, size: ir.Value, label: str, masked:
     checked = True
     if item.span is not None:
         inside = _inside(context, item.span, size)
-        if item.shifted or masked or context.branch_depth:
+        if item.may_overrun or masked or context.branch_depth:
             checked = not context.decide(inside)
         else:
             checked = False

@@ -40,8 +40,9 @@ class TileIndex(Symbol):
     axis: ir.Axis
     start: ir.Value
     span: Span | None
-    """The positions that it takes over its whole loop."""
-    shifted: bool = False
+    """What holds all the positions that it takes over its whole loop."""
+    may_overrun: bool = False
+    """Whether a span past a tensor's end is no mistake: it is shifted, or only an estimate."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

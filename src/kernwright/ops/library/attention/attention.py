@@ -1,0 +1,175 @@
+"""Attention: softmax(q @ k.T * scale + mask) @ v, without ever holding the score matrix."""
+
+import contextlib
+import math
+from typing import Any
+
+import numpy as np
+
+from kernwright.dtypes import HostArray
+from kernwright.ops.definition import Cost, Op
+from kernwright.ops.library.attention import arguments, configs, kernels, reference
+from kernwright.ops.library.attention.arguments import Attributes, Inputs
+from kernwright.ops.library.attention.heads import by_heads
+
+_COPIED_POSITIONS = 256
+
+
+def launch(
+    q: HostArray,
+    k: HostArray,
+    v: HostArray,
+    mask: Any = None,
+    past_key: Any = None,
+    past_value: Any = None,
+    lengths: Any = None,
+    *,
+    out: HostArray | tuple[HostArray, ...],
+    BM: int,
+    BN: int,
+    SPLITS: int,
+    THREADS: int,
+    PREFETCH: int,
+    UNROLL: int,
+    **attributes: Any,
+) -> None:
+    given = arguments.parse(**attributes)
+    y, *others = out if isinstance(out, tuple) else (out,)
+    if others:
+        # These are read after some outputs are written.
+        q, k, v, mask, past_value, lengths = (
+            _apart_from(others, x) for x in (q, k, v, mask, past_value, lengths)
+        )
+    if q.ndim == 3:
+        q, y = by_heads(q, given.q_num_heads), by_heads(y, given.q_num_heads)
+        k, v = by_heads(k, given.kv_num_heads), by_heads(v, given.kv_num_heads)
+    if lengths is not None:
+        arguments.check_lengths(lengths, k.shape[2])
+    if others or past_key is not None:
+        k, v = _present(past_key, k, others[:1]), _present(past_value, v, others[1:2])
+    if not (y.size or others[2:]):
+        return
+
+    tokens, scale = q.shape[2], given.scale_for(q.shape[3])
+    past = 0 if past_key is None else past_key.shape[2]
+    scalars = (scale, float(given.softcap), tokens, past, *given.window)
+    if mask is not None:
+        mask = np.broadcast_to(mask, (*q.shape[:3], mask.shape[-1]))
+    if others[2:] and others[2].size:
+        grouped_q, grouped_mask, scores = _grouped(k.shape[1], False, q, mask, others[2])
+        kernels.score_matrix(
+            *(grouped_q, k, grouped_mask, lengths, scores, *scalars),
+            CAPPED=bool(given.softcap),
+            STAGE=int(given.qk_matmul_output_mode),
+        )
+    if not y.size:
+        return
+    if mask is not None and mask.shape[3] < k.shape[2]:
+        k, v = k[:, :, : mask.shape[3]], v[:, :, : mask.shape[3]]
+    q, mask, y = _grouped(k.shape[1], configs.folds_heads(tokens), q, mask, y)
+    parts = np.empty((*y.shape[:4], SPLITS, y.shape[4] + 2), np.float32) if SPLITS > 1 else None
+    rows = min(BM, q.shape[3])
+    kernels.flash_attention(
+        *(q, k, v, mask, lengths, y, parts, *scalars, rows),
+        BN=BN,
+        CAPPED=bool(given.softcap),
+        FEW_ROWS=rows <= configs.FEW_ROWS,
+        options=configs.options(THREADS, PREFETCH, UNROLL),
+    )
+
+
+def _apart_from(outputs: list[HostArray], x: Any) -> Any:
+    """`x`, or a copy of it if it may overlap an output."""
+    if x is None or not any(np.may_share_memory(x, out) for out in outputs):
+        return x
+    copy, leading = np.empty(x.shape, x.dtype), (None,) * (4 - x.ndim)
+    kernels.append(None, x[leading], copy[leading], _COPIED_POSITIONS)
+    return copy
+
+
+def _present(past: HostArray | None, new: HostArray, wanted: list[HostArray]) -> HostArray:
+    """The whole cache, in the output for it if there is one."""
+    if wanted:
+        (present,) = wanted
+    elif past is None:
+        return new
+    else:
+        present = np.empty((*new.shape[:2], past.shape[2] + new.shape[2], new.shape[3]), new.dtype)
+    kernels.append(past, new, present, _COPIED_POSITIONS)
+    return present
+
+
+def _grouped(
+    key_heads: int, fold: bool, q: HostArray, mask: Any, out: HostArray
+) -> tuple[Any, ...]:
+    """Views with a group axis, which is folded into the rows if so asked and the strides allow."""
+    batch, heads, tokens, _ = q.shape
+    if heads == key_heads:
+        return q[:, :, None], None if mask is None else mask[:, :, None], out[:, :, None]
+
+    def views(group: int, rows: int) -> tuple[HostArray | None, ...]:
+        return tuple(
+            x if x is None else x.reshape((batch, key_heads, group, rows, x.shape[3]), copy=False)
+            for x in (q, mask, out)
+        )
+
+    if fold:
+        with contextlib.suppress(ValueError):
+            return views(1, heads // key_heads * tokens)
+    return views(heads // key_heads, tokens)
+
+
+def cost(*arrays: Any, **attributes: Any) -> Cost:
+    """Keys outside a query's window take no arithmetic. The mask and the padding are not read."""
+    inputs, given = Inputs(*arrays), Attributes(**attributes)
+    sizes, (left, right) = arguments.measure(inputs, given), given.window
+    first = 0 if inputs.past_key is None else inputs.past_key.shape[2]
+    positions = np.arange(sizes.queries) + (
+        first if inputs.lengths is None else sizes.keys - sizes.queries
+    )
+    seen = np.clip(positions + right + 1, 0, sizes.keys) - np.clip(positions - left, 0, sizes.keys)
+    products = sizes.batch * sizes.heads * int(seen.sum()) * (sizes.key_size + sizes.value_size)
+    tensors = [x for x in (*inputs, *arguments.outputs(*arrays, **attributes)) if x is not None]
+    return Cost(2 * products, sum(math.prod(x.shape) * x.dtype.itemsize for x in tensors))
+
+
+def _with_torch(
+    torch: Any, q: Any, k: Any, v: Any, mask: Any = None, *caches: Any, out: Any, **attributes: Any
+) -> Any:
+    given = arguments.parse(**attributes)
+    windowed = given.left_window_size >= 0 or given.right_window_size >= 0
+    if caches or windowed or given.softcap or isinstance(out, tuple):
+        raise NotImplementedError("torch's attention has no cache, window, cap or other output")
+    joined = q.ndim == 3
+    if joined:
+        q, k, v = (
+            x.unflatten(2, (heads, -1)).transpose(1, 2)
+            for x, heads in (
+                (q, given.q_num_heads),
+                (k, given.kv_num_heads),
+                (v, given.kv_num_heads),
+            )
+        )
+    y = torch.nn.functional.scaled_dot_product_attention(
+        *(q, k, v, mask),
+        is_causal=bool(given.is_causal),
+        scale=given.scale,
+        enable_gqa=q.shape[1] != k.shape[1],
+    )
+    return y.transpose(1, 2).flatten(2) if joined else y
+
+
+ATTENTION = Op(
+    name="ai.onnx.Attention",
+    inputs=("Q", "K", "V", "attn_mask", "past_key", "past_value", "nonpad_kv_seqlen"),
+    launch=launch,
+    outputs=arguments.outputs,
+    cost=cost,
+    reference=reference.reference,
+    space=configs.space,
+    default=configs.default,
+    bound=reference.bound,
+    peers={"torch": _with_torch},
+    family="attention",
+    optional_outputs=True,
+)

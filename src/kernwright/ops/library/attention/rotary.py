@@ -1,0 +1,205 @@
+"""RotaryEmbedding: each pair of channels is turned by an angle that depends on the position."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from kernwright import dtypes
+from kernwright import language as kw
+from kernwright.dtypes import HostArray
+from kernwright.errors import ArgumentError, KernelError
+from kernwright.ops.definition import Cost, Op, TensorSpec
+from kernwright.ops.library.attention.heads import by_heads, check_integer, shape_by_heads
+from kernwright.runtime.kernel import kernel
+from kernwright.tuner.space import Config, Space
+
+_NAME = "RotaryEmbedding"
+
+
+@kernel
+def rotate(
+    x: kw.Tensor,
+    cos_cache: kw.Tensor,
+    sin_cache: kw.Tensor,
+    positions: kw.Tensor,
+    out: kw.Tensor,
+    bh: int,
+    bm: int,
+    INTERLEAVED: kw.Const[bool],
+) -> None:
+    half, _, size, _ = kw.static(
+        (cos_cache.shape[-1], sin_cache.shape[-1], x.shape[3], out.shape[3])
+    )
+    first = slice(0, 2 * half, 2) if INTERLEAVED else slice(0, half)
+    second = slice(1, 2 * half, 2) if INTERLEAVED else slice(half, 2 * half)
+    for b, h, m in kw.grid(x.shape[:3], (None, bh, bm)):
+        rows: Any = (b, m)
+        if positions is not None:
+            rows = positions[b, m]
+            assert kw.min(rows) >= 0 and kw.max(rows) < cos_cache.shape[0]
+        cos, sin = cos_cache[rows], sin_cache[rows]
+        real, imaginary = x[b, h, m, first], x[b, h, m, second]
+        out[b, h, m, first] = real * cos - imaginary * sin
+        out[b, h, m, second] = real * sin + imaginary * cos
+        if size > 2 * half:
+            out[b, h, m, 2 * half :] = x[b, h, m, 2 * half :]
+
+
+def launch(
+    x: HostArray,
+    cos_cache: HostArray,
+    sin_cache: HostArray,
+    position_ids: Any = None,
+    *,
+    out: HostArray,
+    BLOCK: int,
+    interleaved: int = 0,
+    rotary_embedding_dim: int = 0,
+    num_heads: int = 0,
+) -> None:
+    x, out = by_heads(x, num_heads), by_heads(out, num_heads)
+    batch, heads, tokens, size = x.shape
+    if position_ids is None and len(cos_cache) != batch:
+        cos_cache, sin_cache = (
+            np.broadcast_to(cache, (batch, *cache.shape[1:])) for cache in (cos_cache, sin_cache)
+        )
+    elif position_ids is not None and len(position_ids) != batch:
+        position_ids = np.broadcast_to(position_ids, (batch, tokens))
+    rows = max(BLOCK // (size or 1), 1)
+    if x.strides[1] < x.strides[2]:
+        bh, bm = heads or 1, max(rows // (heads or 1), 1)
+    else:
+        bh, bm = max(rows // (tokens or 1), 1), rows
+    try:
+        rotate(x, cos_cache, sin_cache, position_ids, out, bh, bm, INTERLEAVED=bool(interleaved))
+    except KernelError:
+        _check_positions(position_ids, len(cos_cache))
+        raise
+
+
+def _check_positions(position_ids: HostArray | None, cached: int) -> None:
+    if position_ids is not None:
+        for position in position_ids[(position_ids < 0) | (position_ids >= cached)]:
+            raise ArgumentError(
+                f"{_NAME}: position_ids holds {position}, but the caches have {cached} positions"
+            ) from None
+
+
+def outputs(
+    x: HostArray,
+    cos_cache: HostArray,
+    sin_cache: HostArray,
+    position_ids: HostArray | None = None,
+    /,
+    *,
+    interleaved: int = 0,
+    rotary_embedding_dim: int = 0,
+    num_heads: int = 0,
+) -> list[TensorSpec]:
+    check_integer(_NAME, "interleaved", interleaved, 0, 1)
+    check_integer(_NAME, "num_heads", num_heads, 0)
+    batch, _, tokens, size = shape_by_heads(_NAME, "X", x, "num_heads", num_heads)
+    check_integer(_NAME, "rotary_embedding_dim", rotary_embedding_dim, 0, size)
+    half, odd = divmod(rotary_embedding_dim or size, 2)
+    if odd:
+        raise ArgumentError(f"{_NAME} turns pairs, so it cannot turn {2 * half + 1} channels")
+    rows = [(batch, tokens), (1, tokens)]
+    if position_ids is not None and (
+        position_ids.dtype not in (dtypes.int32, dtypes.int64)
+        or tuple(position_ids.shape) not in rows
+    ):
+        raise ArgumentError(
+            f"{_NAME}: position_ids is {position_ids.dtype}{list(position_ids.shape)}, "
+            f"but must be int64{[batch, tokens]}"
+        )
+    shape = tuple(cos_cache.shape)
+    fits = shape[:-1] in rows if position_ids is None else len(shape) == 2
+    if not (fits and shape[-1] == half and shape == tuple(sin_cache.shape)):
+        wanted = f"{batch}, {tokens}" if position_ids is None else "positions"
+        raise ArgumentError(
+            f"{_NAME}: cos_cache is {shape} and sin_cache is {tuple(sin_cache.shape)}, "
+            f"but both must be ({wanted}, {half})"
+        )
+    for cache in (cos_cache, sin_cache):
+        if not dtypes.is_float(cache.dtype):
+            raise ArgumentError(f"{_NAME}: the caches must hold floats, not {cache.dtype}")
+    return [TensorSpec(tuple(x.shape), x.dtype)]
+
+
+def cost(
+    x: HostArray,
+    cos_cache: HostArray,
+    sin_cache: HostArray,
+    position_ids: HostArray | None = None,
+    **attributes: Any,
+) -> Cost:
+    angles = math.prod(cos_cache.shape)
+    if position_ids is not None:
+        angles = min(angles, math.prod(position_ids.shape) * cos_cache.shape[-1])
+    in_caches = angles * (cos_cache.dtype.itemsize + sin_cache.dtype.itemsize)
+    return Cost(flops=None, bytes=2 * math.prod(x.shape) * x.dtype.itemsize + in_caches)
+
+
+def _terms(
+    x: HostArray,
+    cos_cache: HostArray,
+    sin_cache: HostArray,
+    position_ids: HostArray | None = None,
+    *,
+    interleaved: int = 0,
+    rotary_embedding_dim: int = 0,
+    num_heads: int = 0,
+) -> tuple[HostArray, HostArray]:
+    """What each result takes from its own channel, and from the other of its pair."""
+    _check_positions(position_ids, len(cos_cache))
+    cos, sin = (
+        (cache if position_ids is None else cache[position_ids]).astype(float)[:, None]
+        for cache in (cos_cache, sin_cache)
+    )
+    pairs = np.arange(2 * cos.shape[-1])
+    first, second = (pairs[::2], pairs[1::2]) if interleaved else np.split(pairs, 2)
+    own, other = x.astype(float), np.zeros(x.shape)
+    source, target = by_heads(own, num_heads), by_heads(other, num_heads)
+    target[..., first], target[..., second] = source[..., second] * -sin, source[..., first] * sin
+    source[..., first] *= cos
+    source[..., second] *= cos
+    return own, other
+
+
+def reference(*inputs: Any, **attributes: Any) -> list[HostArray]:
+    own, other = _terms(*inputs, **attributes)
+    return [own + other]
+
+
+def bound(*inputs: Any, **attributes: Any) -> list[HostArray]:
+    """Each product is rounded, and so is their sum."""
+    own, other = _terms(*inputs, **attributes)
+    return [(np.abs(own) + np.abs(other)) * 2.0**-23 + 2.0**-148]
+
+
+def default(x: HostArray, *others: Any, **attributes: Any) -> Config:
+    return {"BLOCK": 4096}
+
+
+def space(*inputs: Any, **attributes: Any) -> Space:
+    return Space({"BLOCK": [1024, 4096, 16384]})
+
+
+def _with_torch(torch: Any, *inputs: Any, out: Any, **attributes: Any) -> Any:
+    return torch.onnx.ops.rotary_embedding(*inputs, **attributes)
+
+
+ROTARY_EMBEDDING = Op(
+    name="ai.onnx.RotaryEmbedding",
+    inputs=("X", "cos_cache", "sin_cache", "position_ids"),
+    launch=launch,
+    outputs=outputs,
+    cost=cost,
+    reference=reference,
+    space=space,
+    default=default,
+    bound=bound,
+    peers={"torch": _with_torch},
+    family="attention",
+)
