@@ -119,6 +119,8 @@ def binary(context: Context, op: str, left: Any, right: Any) -> Dynamic | TileIn
     weak = a.weak and b.weak
     dtype = dtypes.float32 if op == "div" else promote((a, b))
     if op in ir.COMPARISONS and any(_would_wrap(x, dtype) for x in (a, b)):
+        if dtype != dtypes.int64 and (a.value.shape or b.value.shape):
+            return Dynamic(_compare_in(context, op, a, b, dtype))
         dtype = dtypes.int64
     elif dtype == dtypes.bool_ and op not in ("and", "or", "xor", *ir.COMPARISONS):
         if weak and op not in ("min", "max"):
@@ -152,6 +154,22 @@ def _would_wrap(operand: Dynamic, dtype: DType) -> bool:
     if not (operand.weak and value.dtype == dtypes.int64 and dtypes.is_integer(dtype)):
         return False
     return not isinstance(value, ir.Constant) or scalars.convert(value.value, dtype) != value.value
+
+
+def _compare_in(context: Context, op: str, a: Dynamic, b: Dynamic, dtype: DType) -> ir.Value:
+    """Compare a tile with a weak integer exactly, without widening its every element.
+
+    The integer is clipped to the dtype. That misjudges only elements equal to the clipped value,
+    and comparing that value with the true one, once, corrects them.
+    """
+    builder, limits = context.builder, np.iinfo(dtype)
+    compute, scalar = builder.arithmetic, b.value if a.value.shape else a.value
+    clipped = compute("min", compute("max", scalar, limits.min), limits.max)
+    narrow = (builder.cast(clipped if x.value is scalar else x.value, dtype) for x in (a, b))
+    result = builder.elementwise(op, dtypes.bool_, *narrow)
+    at_limit = compute(op, *(scalar if x.value is scalar else clipped for x in (a, b)))
+    join = "and" if op in ("le", "ge", "eq") else "or"
+    return builder.elementwise(join, dtypes.bool_, result, at_limit)
 
 
 def _shift(context: Context, op: str, index: TileIndex, offset: Any) -> TileIndex:

@@ -78,7 +78,7 @@ parse = functools.lru_cache(maxsize=256)(Attributes)
 
 
 def _is_float32(value: object) -> bool:
-    return isinstance(value, int | float | np.integer | np.floating) and bool(abs(value) < 3e38)
+    return isinstance(value, int | float | np.integer | np.floating) and bool(-3e38 < value < 3e38)
 
 
 @dataclass(frozen=True, slots=True)

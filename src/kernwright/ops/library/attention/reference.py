@@ -111,4 +111,5 @@ def bound(*arrays: Any, **attributes: Any) -> list[HostArray | float]:
             by_heads(of_y, given.q_num_heads)[block.index] = error
             if isinstance(of_scores, np.ndarray):
                 of_scores[block.index] = in_weights + in_total * weights if mode == 3 else in_scores
-    return [of_y, 0.0, 0.0, of_scores][: len(specs)]
+    bounds: list[HostArray | float] = [of_y, 0.0, 0.0, of_scores]
+    return bounds[: len(specs)]
