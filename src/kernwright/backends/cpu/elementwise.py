@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kernwright import dtypes
-from kernwright.backends.cpu import conversions, flow, maths
+from kernwright.backends.cpu import conversions, flow, masks, maths
 from kernwright.backends.cpu.emitter import Reg, suffix
 from kernwright.backends.cpu.target import Target
 from kernwright.dtypes import DType
@@ -27,7 +27,9 @@ def apply(node: ir.Elementwise, operands: Sequence[Reg], target: Target) -> Reg:
     if op == "where":
         return emitter.select(*operands)
     if op in ir.COMPARISONS:
-        return emitter.compare(op, x, operands[1], unsigned=dtype.kind in "ub")
+        return masks.compare(op, x, operands[1], unsigned=dtype.kind in "ub")
+    if op == "and" and dtype == dtypes.bool_:
+        return masks.joined(x, operands[1])
     if op == "neg" and dtype != dtypes.float32:
         return binary("sub", dtype, emitter.constant(0, x.element), x)
     if len(operands) == 1:

@@ -51,9 +51,11 @@ class Reg:
         "emitter",
         "lanes",
         "leading",
+        "shortcut",
         "terms",
         "text",
         "type",
+        "wide",
     )
 
     def __init__(self, emitter: Emitter, text: str, element: str, lanes: int, depth: int) -> None:
@@ -69,6 +71,10 @@ class Reg:
         """`(first, step)`, if lane i holds `first + step * i`."""
         self.leading: Reg | None = None
         """How many lanes are on, if it is a mask of the first few."""
+        self.shortcut: tuple[Reg, Reg | None] | None = None
+        """For a mask, a scalar condition under which a cheaper mask, or none, does as well."""
+        self.wide: Reg | None = None
+        """For a mask, the same in 32-bit lanes, if it was made from that."""
 
     def __str__(self) -> str:
         return f"{self.type} {self.text}"
@@ -222,10 +228,23 @@ class Emitter:
             return x
         if x.constant is not None:
             return self.constant(x.constant, x.element, lanes)
+        if x.element == "i1" and self.target.masks != 1:
+            return self._narrowed(self.splat(self._widened(x), lanes))
         kind = f"<{lanes} x {x.element}>"
         first = self.pure(x.element, lanes, f"insertelement {kind} poison, {x}, i32 0", x)
         text = f"shufflevector {first}, {kind} poison, <{lanes} x i32> zeroinitializer"
         return self.pure(x.element, lanes, text, first)
+
+    def _widened(self, mask: Reg) -> Reg:
+        """Without mask registers, LLVM packs and unpacks masks that pass from block to block."""
+        if mask.constant is not None:
+            return self.constant(-mask.constant, "i32", mask.lanes)
+        return self.convert("sext", mask, "i32") if mask.wide is None else mask.wide
+
+    def _narrowed(self, wide: Reg) -> Reg:
+        mask = wide < 0
+        mask.wide = wide
+        return mask
 
     def unify(self, *operands: Operand, lanes: int = 0) -> list[Reg]:
         """Operands as registers of one type."""
@@ -253,6 +272,8 @@ class Emitter:
                 return b
             if op == "udiv" and a.constant is not None and a.constant >= 0 < b.constant:
                 return self.constant(a.constant // b.constant, a.element, a.lanes)
+        if a.element == "i1" and a.lanes and self.target.masks != 1:
+            return self._narrowed(self.binary(op, self._widened(a), self._widened(b)))
         flags = " contract" if op in ("fadd", "fsub", "fmul") else ""
         result = self.pure(a.element, a.lanes, f"{op}{flags} {a}, {b.text}", a, b)
         if op == "add":

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from kernwright import dtypes
-from kernwright.backends.cpu import conversions, elementwise, flow, memory
+from kernwright.backends.cpu import conversions, elementwise, flow, masks, memory
 from kernwright.backends.cpu.emitter import Emitter, Reg
 from kernwright.backends.cpu.memory import Memory, Position
 from kernwright.backends.cpu.plan import Plan
@@ -228,5 +228,5 @@ class _Reader:
                 at = self.lanes(position.first, position.step, point)
             else:
                 at = position
-            valid = memory.both(valid, emitter.compare("lt", at, size, unsigned=True))
+            valid = masks.both(valid, masks.compare("lt", at, size, unsigned=True))
         return place, valid

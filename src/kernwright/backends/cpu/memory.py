@@ -8,6 +8,7 @@ from kernwright import dtypes
 from kernwright.backends.cpu import flow
 from kernwright.backends.cpu.conversions import element_of
 from kernwright.backends.cpu.emitter import Reg
+from kernwright.backends.cpu.masks import both, by_shortcut, first_lanes
 from kernwright.backends.cpu.target import Target
 from kernwright.backends.cpu.transfers import (
     CACHE_LINE,
@@ -15,8 +16,6 @@ from kernwright.backends.cpu.transfers import (
     Comb,
     Run,
     Scatter,
-    both,
-    first_lanes,
     zeros,
 )
 from kernwright.dtypes import DType
@@ -124,7 +123,8 @@ def load(
         if valid is not None and valid.lanes:
             value = emitter.select(valid, value, 0)
     else:
-        value = memory.vector(place, lanes, storing=False).load(both(active, valid))
+        vector = memory.vector(place, lanes, storing=False)
+        (value,) = by_shortcut(both(active, valid), lambda mask: [vector.load(mask)])
     return value.differs(0) if memory.dtype == dtypes.bool_ else value
 
 
@@ -134,10 +134,10 @@ def store(
     if memory.dtype == dtypes.bool_:
         value = value.emitter.convert("zext", value, "i8")
     value, vector = value.emitter.splat(value, lanes), memory.vector(place, lanes, storing=True)
-    if isinstance(vector, Run):
-        vector.store(value, mask, streaming and lanes > 0)
+    if streaming and lanes and isinstance(vector, Run):
+        vector.store(value, mask, streaming)
     else:
-        vector.store(value, mask)
+        by_shortcut(mask, lambda mask: vector.store(value, mask))
 
 
 def atomic_add(memory: Memory, place: Place, value: Reg, valid: Reg | None) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from kernwright.backends.cpu import flow
 from kernwright.backends.cpu.emitter import Emitter, Reg, suffix
+from kernwright.backends.cpu.masks import first_lanes
 
 CACHE_LINE = 64
 _ZEROS_SIZE = 4096
@@ -21,25 +22,6 @@ def zeros(emitter: Emitter) -> Reg:
     text = f"@zeros = internal constant [{_ZEROS_SIZE} x i8] zeroinitializer, align {CACHE_LINE}"
     emitter.definitions.setdefault("zeros", text)
     return emitter.literal("@zeros", "ptr")
-
-
-def first_lanes(count: Reg, lanes: int) -> Reg | None:
-    """The mask of the lanes below `count`; None where that is all of them."""
-    emitter = count.emitter
-    if count.constant is not None and count.constant >= lanes:
-        return None
-    clipped = emitter.maximum(emitter.minimum(count, lanes), 0)
-    mask = emitter.vector(range(lanes), "i32") < emitter.convert("trunc", clipped, "i32")
-    mask.leading = clipped
-    return mask
-
-
-def both(first: Reg | None, second: Reg | None) -> Reg | None:
-    if first is None or second is None:
-        return second if first is None else first
-    if first.leading is not None and not second.lanes:
-        return first_lanes(first.emitter.select(second, first.leading, 0), first.lanes)
-    return first & second
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,10 +42,10 @@ class Run:
         if mask is None:
             text = f"load {self._nothing.type}, {pointer}, align {self.size}"
             return emitter.reading(self.element, self.lanes, text, pointer)
-        if self.lanes and 0 < emitter.target.masks <= self.size:
-            return _masked_load(pointer, self._nothing, self.size, mask)
         if not mask.lanes:
             return replace(self, pointer=emitter.select(mask, pointer, zeros(emitter))).load()
+        if 0 < emitter.target.masks <= self.size:
+            return _masked_load(pointer, self._nothing, self.size, mask)
         if mask.leading is not None:
             return self._load_leading(mask.leading)
         # This target masks lane by lane, and most checked vectors are wholly in range.
