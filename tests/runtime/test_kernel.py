@@ -160,3 +160,41 @@ def test_source_gives_each_stage():
     assert "launch:" in shift.source(*args, target="asm")
     with pytest.raises(kw.Error, match="unknown target"):
         shift.source(*args, target="c")
+
+
+@kw.kernel
+def weighted(
+    xs: tuple[kw.Tensor, ...], ys: tuple[kw.Tensor, ...], out: kw.Tensor, W: kw.Const[object]
+):
+    total = (xs[0][:] * W[0]).astype(kw.float32)
+    for i in range(1, len(xs)):
+        if xs[i] is not None:
+            total += xs[i][:]
+    for i in range(len(ys)):
+        total -= ys[i][:]
+    out[:] = total
+
+
+def test_tuples_have_shortcuts_that_keep_them_apart(monkeypatch):
+    x, out = np.full(4, 100, np.int8), numbers(4)
+    launches = [
+        ((x, x), [x], (1,), 100),
+        ((x,), (x, x), (1,), -100),
+        ((x, None), (x,), (1,), 0),
+        ((x,), (), (2,), -56),
+        ((x,), (), (2.0,), 200),
+    ]
+    for _ in range(2):
+        for xs, ys, weights, expected in launches:
+            weighted(xs, ys, out, weights)
+            assert (out == expected).all()
+        monkeypatch.setattr(weighted, "_launch", None)
+    with pytest.raises(kw.Error, match="length"):
+        weighted((x, x[:3]), [x], out, (1,))
+
+
+def test_too_many_arguments_are_refused_before_compiling():
+    before = kw.stats().compilations
+    with pytest.raises(kw.Error, match="301 arrays and scalars, but the limit is 256"):
+        weighted((numbers(),) * 300, (), numbers(), (1,))
+    assert kw.stats().compilations == before

@@ -2,6 +2,8 @@
 
 import functools
 import math
+import operator
+import pickle
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,13 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from kernwright.dtypes import HostArray
+from kernwright.dtypes import DType, HostArray
 from kernwright.errors import ArgumentError, Error
 from kernwright.ops import tuning
 from kernwright.ops.call import Call
 from kernwright.ops.definition import Op, TensorSpec
+from kernwright.ops.interop import Exchange
 from kernwright.ops.signatures import output_specs
-from kernwright.runtime.array import Array, asarray, host_empty
+from kernwright.runtime.arguments import leaves
+from kernwright.runtime.array import aligned_empty, not_an_array
 from kernwright.runtime.devices import Device, current_default, default_device, get_device
 from kernwright.tuner.space import Config
 
@@ -30,6 +34,7 @@ class _Plan:
     outputs: tuple[TensorSpec, ...]
     allocate: Callable[[], Any]
     config: Config
+    """Without the parameters that the caller chose."""
     scope: tuning.Scope | None
     store_revision: int
 
@@ -38,31 +43,59 @@ _plans: dict[tuple[Any, ...], _Plan] = {}
 
 
 def call_op(
-    op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any], out: Any, device: str | None
+    op: Op,
+    inputs: Sequence[Any],
+    attributes: Mapping[str, Any],
+    out: Any,
+    device: str | None,
+    with_config: bool = False,
 ) -> Any:
     """Run the op with its best known config. Returns its output, or a tuple of several."""
-    key: list[Any] = [id(op), len(inputs)]
-    for array in inputs if out is None else (*inputs, out):
-        if type(array) is not np.ndarray:
-            return _call_with_any_arrays(op, inputs, attributes, out, device)
-        key += array.shape, array.strides, array.dtype
-    return _launch(op, inputs, attributes, out, device, key)
+    key: list[Any] = [id(op), len(inputs), with_config]
+    outs = () if out is None else out if type(out) is tuple else (out,)
+    for array in (*inputs, *outs):
+        if type(array) is np.ndarray:
+            key += array.shape, array.strides, array.dtype
+        elif array is None:
+            key.append(None)
+        else:
+            return _call_with_any_arrays(op, inputs, attributes, out, device, with_config)
+    key.append(current_default.get() if device is None else get_device(device).name)
+    if attributes:
+        try:
+            # The quickest key that takes lists, and tells 1 from 1.0 and True. It is never loaded.
+            key.append(pickle.dumps(attributes))
+        except (pickle.PicklingError, AttributeError, TypeError, RecursionError):
+            key.append(_canonical(op, attributes))
+
+    plan, scope = _plans.get(tuple(key)), tuning.current_scope.get()
+    if (
+        plan is None
+        or plan.store_revision != tuning.store_revision
+        or (scope is not None and plan.scope is not scope)
+    ):
+        plan, out = _make_plan(op, inputs, attributes, out, get_device(device), with_config)
+        if len(_plans) >= MAX_PLANS:
+            _plans.clear()
+        _plans[tuple(key)] = plan
+    elif out is None:
+        out = plan.allocate()
+    elif out is outs or not out.flags.writeable:
+        out = _checked_out(op, out, plan.outputs)
+
+    if device is None:
+        op.launch(*inputs, out=out, **attributes, **plan.config)
+    else:
+        with default_device(device):
+            op.launch(*inputs, out=out, **attributes, **plan.config)
+    return out
 
 
 def call_with_config(
     op: Op, inputs: Sequence[Any], keywords: Mapping[str, Any], out: Any, device: str | None
 ) -> Any:
     """As `call_op`, where some keywords may be tuning parameters that the caller has chosen."""
-    arrays = [_host_array(op, array) for array in inputs]
-    try:
-        parameters = op.default(*arrays, **keywords).keys() & keywords.keys()
-    except TypeError:  # The op's `default=` takes its attributes alone.
-        parameters = set()
-    if not parameters:
-        return call_op(op, inputs, keywords, out, device)
-    attributes = {name: value for name, value in keywords.items() if name not in parameters}
-    chosen = {name: keywords[name] for name in parameters}
-    return _call_with_any_arrays(op, inputs, attributes, out, device, chosen)
+    return call_op(op, inputs, keywords, out, device, with_config=True)
 
 
 def _call_with_any_arrays(
@@ -71,88 +104,43 @@ def _call_with_any_arrays(
     attributes: Mapping[str, Any],
     out: Any,
     device: str | None,
-    chosen: Config | None = None,
+    with_config: bool,
 ) -> Any:
-    given = () if out is None else tuple(out) if isinstance(out, tuple | list) else (out,)
-    for array in given:
-        if not isinstance(array, np.ndarray | Array):
+    exchange, name = Exchange(), f"{op.name}: an input"
+    hosts = [np.asarray(x) if isinstance(x, np.generic) else exchange.view(x, name) for x in inputs]
+    for array in hosts:
+        if array is not None and type(array) is not np.ndarray:
+            raise not_an_array(array, name)
+    out = exchange.view(out, f"{op.name}: out")
+    out = tuple(out) if isinstance(out, list) else out
+    for array in leaves(out):
+        if type(array) is not np.ndarray:
             raise ArgumentError(f"{op.name}: out must be an array, not {type(array).__name__}")
-    arrays = [_host_array(op, array) for array in (*inputs, *given)]
-    resident = [array.device for array in (*inputs, *given) if isinstance(array, Array)]
-    if device is None and resident:
-        device = resident[0]
-
-    key: list[Any] = [id(op), len(inputs)]
-    for array in arrays:
-        key += (None,) if array is None else (array.shape, array.strides, array.dtype)
-    if chosen:
-        key.append(tuning.canonical(chosen))
-    hosts, outs = arrays[: len(inputs)], tuple(arrays[len(inputs) :])
-    host_out = None if out is None else outs[0] if len(outs) == 1 else outs
-    result = _launch(op, hosts, attributes, host_out, device, key, chosen)
-    if out is not None:
-        return given[0] if len(given) == 1 else given
-    if not resident:
-        return result
-    if isinstance(result, tuple):
-        return tuple(asarray(array, device) for array in result)
-    return asarray(result, device)
-
-
-def _launch(
-    op: Op,
-    inputs: Sequence[HostArray | None],
-    attributes: Mapping[str, Any],
-    out: Any,
-    device_name: str | None,
-    key: list[Any],
-    chosen: Config | None = None,
-) -> Any:
-    key.append(current_default.get() if device_name is None else get_device(device_name).name)
-    if attributes:
-        key.append(_attributes_key(op, attributes))
-    plan, scope = _plans.get(tuple(key)), tuning.current_scope.get()
-    if (
-        plan is None
-        or plan.store_revision != tuning.store_revision
-        or (scope is not None and plan.scope is not scope)
-    ):
-        plan, out = _make_plan(op, inputs, attributes, out, get_device(device_name), chosen)
-        if len(_plans) >= MAX_PLANS:
-            _plans.clear()
-        _plans[tuple(key)] = plan
-    elif out is None:
-        out = plan.allocate()
-    elif type(out) is tuple or not out.flags.writeable:
-        _checked_outputs(op, out, plan.outputs)
-
-    if device_name is None:
-        op.launch(*inputs, out=out, **attributes, **plan.config)
-    else:
-        with default_device(device_name):
-            op.launch(*inputs, out=out, **attributes, **plan.config)
-    return out
+    return exchange.call(call_op, (op, hosts, attributes, out, device, with_config), {}, device)
 
 
 def _make_plan(
     op: Op,
     inputs: Sequence[HostArray | None],
-    attributes: Mapping[str, Any],
+    keywords: Mapping[str, Any],
     out: Any,
     device: Device,
-    chosen: Config | None,
+    with_config: bool,
 ) -> tuple[_Plan, Any]:
+    _canonical(op, keywords)
+    chosen = _tuning_parameters(op, inputs, keywords) if with_config else set()
+    attributes = {name: value for name, value in keywords.items() if name not in chosen}
     specs = output_specs(op, inputs, attributes)
     allocate = _allocator(specs)
-    outputs = _checked_outputs(op, allocate() if out is None else out, specs)
-    call = Call(op, tuple(inputs), outputs, attributes, device)
+    out = allocate() if out is None else _checked_out(op, out, specs)
+    call = Call(op, tuple(inputs), tuple(leaves(out)), attributes, device)
     scope = tuning.current_scope.get()
     if chosen:
-        config: Config = {**call.default_config(), **chosen}
+        config: Config = {k: v for k, v in call.default_config().items() if k not in chosen}
     else:
         choice = tuning.choose_config(call, seconds=scope.seconds if scope else 0.0)
         for message in choice.warnings:
-            warnings.warn(message, RuntimeWarning, stacklevel=5)
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
         if choice.evaluated and choice.source == "default":
             first = choice.rejected[0]
             raise Error(
@@ -160,51 +148,45 @@ def _make_plan(
                 f"With {dict(first.config)}: {first.reason}"
             )
         config = choice.config
-    plan = _Plan(op, specs, allocate, dict(config), scope, tuning.store_revision)
-    return plan, outputs[0] if len(outputs) == 1 else outputs
+    return _Plan(op, specs, allocate, dict(config), scope, tuning.store_revision), out
+
+
+def _tuning_parameters(op: Op, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> set[str]:
+    try:
+        return op.default(*inputs, **keywords).keys() & keywords.keys()
+    except TypeError:  # The op's `default=` takes its attributes alone.
+        return set()
 
 
 def _allocator(specs: Sequence[TensorSpec]) -> Callable[[], Any]:
-    if len(specs) > 1:
-        return lambda: tuple(host_empty(*spec) for spec in specs)
-    shape, dtype = specs[0]
-    # Aligning an array takes microseconds, which a small one never earns back.
-    small = math.prod(size or 1 for size in shape) <= 16384
-    return functools.partial(np.empty if small else host_empty, shape, dtype)
+    def allocator(shape: tuple[int, ...], dtype: DType) -> Callable[[], HostArray]:
+        # Aligning an array takes a microsecond or two, which a small one never earns back.
+        small = math.prod(size or 1 for size in shape) <= 16384
+        return functools.partial(np.empty if small else aligned_empty, shape, dtype)
+
+    each = [allocator(*spec) for spec in specs]
+    return each[0] if len(each) == 1 else lambda: tuple(map(operator.call, each))
 
 
-def _checked_outputs(op: Op, out: Any, specs: Sequence[TensorSpec]) -> tuple[HostArray, ...]:
-    outputs: tuple[HostArray, ...] = out if isinstance(out, tuple) else (out,)
+def _checked_out(op: Op, out: Any, specs: Sequence[TensorSpec]) -> Any:
+    """As `Op.launch` takes it: one array, or a tuple of several."""
+    outputs = out if isinstance(out, tuple) else (out,)
     if len(outputs) != len(specs):
         raise ArgumentError(f"{op.name} has {len(specs)} outputs, but out holds {len(outputs)}")
     for array, spec in zip(outputs, specs, strict=True):
-        if (array.shape, array.dtype) != spec:
+        if array is None:
+            raise ArgumentError(f"{op.name}: out must hold an array for every output, not None")
+        if array.shape != spec.shape or array.dtype != spec.dtype:
             raise ArgumentError(
                 f"{op.name}: out is {array.dtype}{list(array.shape)}, "
                 f"but the result is {spec.dtype}{list(spec.shape)}"
             )
         if not array.flags.writeable:
             raise ArgumentError(f"{op.name}: out is read-only")
-    return outputs
+    return outputs if len(outputs) > 1 else outputs[0]
 
 
-def _host_array(op: Op, value: Any) -> HostArray | None:
-    if value is None:
-        return None
-    if isinstance(value, Array):
-        return value.numpy()
-    # A masked array's hidden values would be computed with as if they were real.
-    if isinstance(value, np.ndarray | np.generic) and not hasattr(value, "mask"):
-        return np.asarray(value)
-    raise ArgumentError(
-        f"{op.name} takes NumPy arrays or kw.Arrays, not {type(value).__name__}; "
-        "convert it with np.asarray(x, dtype)"
-    )
-
-
-def _attributes_key(op: Op, attributes: Mapping[str, Any]) -> object:
-    if all(type(value) in (int, float, str, bool) for value in attributes.values()):
-        return repr(attributes)
+def _canonical(op: Op, attributes: Mapping[str, Any]) -> str:
     try:
         return tuning.canonical(attributes)
     except (TypeError, ValueError, RecursionError) as error:

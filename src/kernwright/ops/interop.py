@@ -1,11 +1,118 @@
 """Taking other libraries' arrays, and giving results back in kind."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from kernwright import dtypes
+from kernwright.runtime import torch_tensors
+from kernwright.runtime.arguments import leaves
+from kernwright.runtime.array import Array, is_array, not_an_array, shared_view
+from kernwright.runtime.devices import current_default, get_device
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+_PLAIN = frozenset({np.ndarray, int, float, bool, str, type(None), type, *map(type, dtypes.ALL)})
+
 
 def any_arrays(function: _Function) -> _Function:
-    """Let a function of NumPy arrays take any arrays, alone or in lists, and answer in kind."""
-    return function
+    """Let a function of NumPy arrays take any arrays, alone or in lists, and answer in kind.
+
+    An argument that the function returns counts as written to.
+    """
+    name, parameters = function.__name__, list(inspect.signature(function).parameters)
+    labels: dict[object, str] = {
+        key: f"{name}: {x}" for place, x in enumerate(parameters) for key in (place, x)
+    }
+
+    @functools.wraps(function)
+    def call(*args: Any, **keywords: Any) -> Any:
+        try:
+            if _are_plain(args) and (not keywords or _are_plain(keywords.values())):
+                return function(*args, **keywords)
+            exchange = Exchange()
+            args = tuple([exchange.view(x, labels.get(i, name)) for i, x in enumerate(args)])
+            keywords = {k: exchange.view(x, labels.get(k, name)) for k, x in keywords.items()}
+            return exchange.call(function, args, keywords, keywords.get("device"))
+        except AttributeError as error:
+            # The function alone knows which arguments are arrays, and shows it by using them so.
+            for key, value in (*enumerate(args), *keywords.items()):
+                misused = error.obj is value or any(error.obj is x for x in leaves(value))
+                if misused and hasattr(np.ndarray, error.name or ""):
+                    raise not_an_array(error.obj, labels.get(key, name)) from None
+            raise
+
+    return cast(_Function, call)
+
+
+def _are_plain(values: Any) -> bool:
+    for value in values:
+        kind = type(value)
+        if kind not in _PLAIN and not (kind in (tuple, list) and _are_plain(value)):
+            return False
+    return True
+
+
+class Exchange:
+    """The arrays of one call on their way to NumPy, and its results on their way back."""
+
+    __slots__ = ("_device", "_originals", "_torch")
+
+    def __init__(self) -> None:
+        self._originals: dict[int, tuple[Any, Any]] = {}
+        self._device: str | None = None
+        self._torch = False
+
+    def view(self, value: Any, name: str) -> Any:
+        """An array as a NumPy view, likewise the arrays in a list, and all else as it is."""
+        if type(value) is np.ndarray:
+            view = value
+        elif type(value) in _PLAIN:
+            return value
+        elif torch_tensors.is_tensor(value):
+            self._torch, view = True, torch_tensors.host_view(value, name)
+        elif isinstance(value, tuple | list):
+            views = [self.view(item, name) for item in value]
+            return views if isinstance(value, list) else tuple(views)
+        elif is_array(value):
+            view = shared_view(value, name)
+            if isinstance(value, Array):
+                self._device = self._device or value.device
+        else:
+            return torch_tensors.our_dtype(value) if torch_tensors.is_dtype(value) else value
+        self._originals[id(view)] = view, value  # The view is held so that its id is not reused.
+        return view
+
+    def call(
+        self,
+        function: Callable[..., Any],
+        args: Sequence[Any],
+        keywords: Mapping[str, Any],
+        device: str | None,
+    ) -> Any:
+        """Call on the device of the first `kw.Array`, unless another is named."""
+        if self._device is None:
+            return self._in_kind(function(*args, **keywords))
+        self._device = get_device(device or self._device).name
+        token = current_default.set(self._device)
+        try:
+            return self._in_kind(function(*args, **keywords))
+        finally:
+            current_default.reset(token)
+
+    def _in_kind(self, result: Any) -> Any:
+        if id(result) in self._originals:
+            _, original = self._originals[id(result)]
+            if torch_tensors.is_tensor(original):
+                torch_tensors.mark_written(original)
+            return original
+        if isinstance(result, np.ndarray):
+            if self._torch:
+                return torch_tensors.from_host(result)
+            return Array(result, self._device) if self._device else result
+        if isinstance(result, tuple | list):
+            return type(result)(map(self._in_kind, result))
+        return result

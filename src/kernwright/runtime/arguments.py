@@ -1,7 +1,8 @@
 """Checking a launch's arguments against the kernel's parameters."""
 
 import difflib
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from operator import is_not
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ import numpy as np
 from kernwright.errors import ArgumentError
 from kernwright.language.parameters import REQUIRED, Parameter
 from kernwright.language.translate import tensor_type
-from kernwright.runtime.array import Array, host_array
+from kernwright.runtime.array import Array, host_array, is_array, shared_view
 
+_PLAIN = frozenset({np.ndarray, int, float, bool, type(None)})
+_NUMBERS = (np.floating, np.integer)
 _ACCEPTED: dict[type, tuple[type, ...]] = {
     int: (int, np.integer),
     float: (float, int, np.floating, np.integer),
@@ -18,28 +21,36 @@ _ACCEPTED: dict[type, tuple[type, ...]] = {
 }
 
 
+def places(
+    kernel: str, parameters: Sequence[Parameter], count: int, keywords: Collection[str]
+) -> dict[str, int]:
+    """Each parameter's place among `count` arguments, then the keywords, then all the defaults."""
+    positional = [p.name for p in parameters if not p.keyword_only]
+    if count > len(positional):
+        raise ArgumentError(
+            f"{kernel} takes ({', '.join(positional)}), but was given {count} arguments"
+        )
+    names, given = [p.name for p in parameters], [*positional[:count], *keywords]
+    for name in keywords:
+        if name in positional[:count]:
+            raise ArgumentError(f"{kernel} was given {name} twice")
+        if name not in names:
+            close = difflib.get_close_matches(name, names, 1)
+            hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(names)}"
+            raise ArgumentError(f"{kernel} has no parameter {name!r}; {hint}")
+    if missing := [p.name for p in parameters if p.default is REQUIRED and p.name not in given]:
+        raise ArgumentError(f"{kernel} was given no {', '.join(missing)}")
+    return {name: (given + names).index(name) for name in names}
+
+
 def bind(
     kernel: str, parameters: Sequence[Parameter], args: Sequence[Any], keywords: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Every parameter's value, in the parameters' order."""
-    positional = [p.name for p in parameters if not p.keyword_only]
-    if len(args) > len(positional):
-        raise ArgumentError(
-            f"{kernel} takes ({', '.join(positional)}), but was given {len(args)} arguments"
-        )
-    given = dict(zip(positional, args, strict=False))
-    for name in keywords:
-        if name in given:
-            raise ArgumentError(f"{kernel} was given {name} twice")
-    given.update(keywords)
-    bound = {p.name: given.pop(p.name, p.default) for p in parameters}
-    for name in given:
-        close = difflib.get_close_matches(name, bound, 1)
-        hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(bound)}"
-        raise ArgumentError(f"{kernel} has no parameter {name!r}; {hint}")
-    if missing := [name for name, value in bound.items() if value is REQUIRED]:
-        raise ArgumentError(f"{kernel} was given no {', '.join(missing)}")
-    return bound
+    values = (*args, *keywords.values(), *(p.default for p in parameters))
+    return {
+        name: values[at] for name, at in places(kernel, parameters, len(args), keywords).items()
+    }
 
 
 def check(kernel: str, parameters: Sequence[Parameter], bound: Mapping[str, Any]) -> dict[str, Any]:
@@ -134,9 +145,25 @@ def signature(parameters: Sequence[Parameter], checked: Mapping[str, Any]) -> Ha
     )
 
 
-def device_of(kernel: str, values: Iterable[Any]) -> str | None:
+def plain(value: Any, name: str, foreign: list[tuple[str, Any]]) -> Any:
+    """An array or a number as a shortcut takes it. What is plain already stays the same object.
+
+    Each array that is replaced by a view is added to `foreign`, with its name.
+    """
+    if type(value) in _PLAIN:
+        return value
+    if is_array(value):
+        foreign.append((name, value))
+        return shared_view(value, name)
+    if isinstance(value, tuple | list):
+        items = [plain(item, name, foreign) for item in value]
+        return items if any(map(is_not, items, value)) else value
+    return value.item() if isinstance(value, _NUMBERS) and value.itemsize <= 8 else value
+
+
+def device_of(kernel: str, foreign: Iterable[tuple[str, Any]]) -> str | None:
     """The device that the resident arrays among the arguments are on."""
-    found = {x.device for value in values for x in leaves(value) if isinstance(x, Array)}
+    found = {x.device for _, x in foreign if isinstance(x, Array)}
     if len(found) > 1:
         raise ArgumentError(
             f"{kernel} was given arrays on {' and '.join(sorted(found))}; name one with device="

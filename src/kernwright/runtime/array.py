@@ -1,5 +1,6 @@
 """Arrays that stay on a device, and the checks that make a host array fit for a kernel."""
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 from kernwright import dtypes
 from kernwright.dtypes import DType, HostArray
 from kernwright.errors import ArgumentError, DeviceError
+from kernwright.runtime import dlpack, torch_tensors
 from kernwright.runtime.devices import get_device
 
 _ALIGNMENT = 64
@@ -55,6 +57,12 @@ class Array:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
         return np.array(self._host, dtype, copy=copy)
 
+    def __dlpack__(self, **request: Any) -> Any:
+        return dlpack.export(self._host, request)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.CPU
+
     def __repr__(self) -> str:
         return f"kw.Array(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
 
@@ -88,32 +96,45 @@ class Array:
     __iter__ = None
 
 
-def host_array(value: object, name: str) -> HostArray:
-    """A plain NumPy array on the same memory, with one of our own dtype objects."""
-    if isinstance(value, Array):
-        return value.numpy()
-    if not isinstance(value, np.ndarray) or type(value).__name__ == "MaskedArray":
-        raise ArgumentError(
-            f"{name} must be a NumPy array or a kw.Array, not {type(value).__name__}; "
-            "convert it with np.asarray"
-        )
-    if value.dtype not in dtypes.NAMES:
-        raise ArgumentError(
-            f"{name} has dtype {value.dtype}, which kernels lack; convert it with .astype to "
-            f"one of {', '.join(dtypes.BY_NAME)}"
-        )
-    if value.ndim > dtypes.MAX_RANK:
-        raise ArgumentError(f"{name} has {value.ndim} axes, but the limit is {dtypes.MAX_RANK}")
-    dtype = dtypes.BY_NAME[dtypes.NAMES[value.dtype]]
-    return (
-        value
-        if type(value) is np.ndarray and value.dtype is dtype
-        else np.asarray(value).view(dtype)
+def is_array(value: object) -> bool:
+    return hasattr(type(value), "__dlpack__")
+
+
+def not_an_array(value: object, name: str) -> ArgumentError:
+    return ArgumentError(
+        f"{name} must be a NumPy array, a kw.Array, a torch tensor or a DLPack array, not "
+        f"{type(value).__name__}; convert it with np.asarray(x, dtype)"
     )
 
 
+def shared_view(value: Any, name: str) -> HostArray:
+    """Any array as a plain NumPy array on the same memory."""
+    if isinstance(value, Array):
+        return value.numpy()
+    if torch_tensors.is_tensor(value):
+        return torch_tensors.host_view(value, name)
+    # A masked array's hidden values would be computed with as if they were real.
+    if not is_array(value) or (isinstance(value, np.ndarray) and hasattr(value, "mask")):
+        raise not_an_array(value, name)
+    return np.asarray(value) if isinstance(value, np.ndarray) else dlpack.host_view(value, name)
+
+
+def host_array(value: object, name: str) -> HostArray:
+    """A view that a kernel can take, with one of our own dtype objects."""
+    array = shared_view(value, name)
+    if array.dtype not in dtypes.NAMES:
+        raise ArgumentError(
+            f"{name} has dtype {array.dtype}, which kernels lack; convert it with .astype to "
+            f"one of {', '.join(dtypes.BY_NAME)}"
+        )
+    if array.ndim > dtypes.MAX_RANK:
+        raise ArgumentError(f"{name} has {array.ndim} axes, but the limit is {dtypes.MAX_RANK}")
+    dtype = dtypes.BY_NAME[dtypes.NAMES[array.dtype]]
+    return array if array.dtype is dtype else array.view(dtype)
+
+
 def asarray(array: Any, device: str | None = None) -> Array:
-    """The array on a device; on the CPU, with no copy."""
+    """A NumPy array, torch tensor or DLPack array on a device; on the CPU, with no copy."""
     if isinstance(array, Array) and device is None:
         return array
     if isinstance(array, np.generic):
@@ -144,9 +165,15 @@ def host_empty(shape: int | Sequence[int], dtype: Any) -> HostArray:
         raise ArgumentError(
             f"a shape has at most {dtypes.MAX_RANK} sizes and none negative, not {sizes}"
         )
-    size = math.prod(sizes) * element.itemsize
+    return aligned_empty(sizes, element)
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: DType) -> HostArray:
+    """`host_empty` for a shape and a dtype that are known to be sound."""
+    size = math.prod(shape) * dtype.itemsize
     try:
         memory = np.empty(size + _ALIGNMENT, np.uint8)
-        return np.ndarray(sizes, element, memory, -memory.ctypes.data % _ALIGNMENT)
+        address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # `.ctypes` is slow.
+        return np.ndarray(shape, dtype, memory, -address % _ALIGNMENT)
     except (MemoryError, ValueError, OverflowError):
-        raise DeviceError(f"out of memory for an array of shape {sizes} ({size:,} bytes)") from None
+        raise DeviceError(f"out of memory for an array of shape {shape} ({size:,} bytes)") from None

@@ -2,38 +2,26 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
+from itertools import repeat
 from operator import call, is_, is_not
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from kernwright.errors import ArgumentError, DeviceError, KernelError
+from kernwright.ir import nodes as ir
 from kernwright.ir.effects import find_effects
 from kernwright.ir.options import Options
 from kernwright.ir.printer import format_function
 from kernwright.language.parameters import read_parameters
 from kernwright.language.source import NotCompilableError, Source
 from kernwright.language.translate import translate
-from kernwright.runtime import aliasing, arguments
-from kernwright.runtime.array import Array
+from kernwright.runtime import aliasing, arguments, torch_tensors
 from kernwright.runtime.devices import Interpreter, current_default, get_device
+from kernwright.runtime.shortcuts import Shortcut, make_shortcut
 from kernwright.runtime.specialisations import MOST_KEPT, Specialisation, Specialisations
 
 _DEFAULT_OPTIONS = Options()
-_SHORTCUTS_PER_KEY = 8
-_FLOATS = (float, np.floating)
-_NUMBERS = (np.floating, np.integer)
-
-
-class _Shortcut(NamedTuple):
-    """A way past all checks in Python."""
-
-    attempt: Callable[..., int]
-    reads: tuple[Callable[[], Any], ...]
-    values: tuple[Any, ...]
-    """What `reads` gave when the kernel was compiled."""
-    specialisation: Specialisation
+_SHORTCUTS_PER_KEY = 32
 
 
 class Kernel:
@@ -46,11 +34,16 @@ class Kernel:
         self._parameters = parameters = read_parameters(self._source)
         self._constants = frozenset(p.name for p in parameters if p.kind == "constant")
         self._variables = [p.name for p in parameters if p.kind != "constant"]
+        self._labels = [f"{self._name}: {name}" for name in self._variables]
         leading = parameters[: len(self._variables)]
         in_order = all(p.kind != "constant" and not p.keyword_only for p in leading)
         self._positional = len(leading) if in_order else -1
         self._specialisations = Specialisations(self._source, parameters)
-        self._shortcuts: dict[Hashable, tuple[_Shortcut, ...]] = {}
+        self._shortcuts: dict[Hashable, tuple[Shortcut, ...]] = {}
+        self._defaults = tuple(p.default for p in parameters)
+        self._places: dict[Hashable, tuple[list[int], dict[str, int]]] = {}
+        self._written: set[str] = set()
+        """The labels of the parameters that any launch so far has stored to."""
 
     def __repr__(self) -> str:
         return f"<kw.kernel {self._name}>"
@@ -67,8 +60,7 @@ class Kernel:
         **constants: Any,
     ) -> None:
         if len(args) != self._positional or not self._constants.issuperset(constants):
-            constants = arguments.bind(self._name, self._parameters, args, constants)
-            args = tuple(map(constants.pop, self._variables))
+            args, constants = self._arrange(args, constants)
         key: Hashable = (current_default.get() if device is None else device, options)
         if constants:
             key = (key, *constants.items(), *map(type, constants.values()))
@@ -76,14 +68,31 @@ class Kernel:
             shortcuts = self._shortcuts[key]
         except (KeyError, TypeError):
             shortcuts = ()
-        for attempt, reads, values, specialisation in shortcuts:
+        for attempt, reads, values, exact, specialisation in shortcuts:
             if reads and not all(map(is_, map(call, reads), values)) and specialisation.is_stale():
+                continue
+            if exact and not exact(constants):
                 continue
             if not (status := attempt(*args)):
                 return
             if not specialisation.program.declined(status):
-                raise specialisation.program.error(status, [x for x in args if x is not None])
+                flat = [x for value in args for x in arguments.leaves(value)]
+                raise specialisation.program.error(status, flat)
         self._launch_unusual(args, constants, device, options, key)
+
+    def _arrange(
+        self, args: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The arrays and scalars in order, and the constants by name."""
+        form = (len(args), *keywords)
+        if form not in self._places:
+            places = arguments.places(self._name, self._parameters, len(args), keywords)
+            self._places[form] = [places.pop(name) for name in self._variables], places
+        variables, constants = self._places[form]
+        values = (*args, *keywords.values(), *self._defaults)
+        return tuple([values[at] for at in variables]), {
+            k: values[at] for k, at in constants.items()
+        }
 
     def _launch_unusual(
         self,
@@ -94,32 +103,33 @@ class Kernel:
         key: Hashable,
     ) -> None:
         """Launch what no shortcut took, and leave one for the next time."""
-        if device is None:
-            device = arguments.device_of(self._name, args)
-        given = dict(zip(self._variables, args, strict=True))
-        plain = {name: _plain(value) for name, value in given.items()}
-        if any(map(is_not, plain.values(), args)):
-            in_order = self._positional >= 0
-            keywords = constants if in_order else plain | constants
-            self(*plain.values() if in_order else (), device=device, options=options, **keywords)
+        names = self._variables
+        foreign: list[tuple[str, Any]] = []
+        plain = list(map(arguments.plain, args, self._labels, repeat(foreign)))
+        if any(map(is_not, plain, args)):
+            device = arguments.device_of(self._name, foreign) if device is None else device
+            if self._positional < 0:
+                plain, constants = [], dict(zip(names, plain, strict=True)) | constants
+            self(*plain, device=device, options=options, **constants)
+            for label, array in foreign:
+                if label in self._written and torch_tensors.is_tensor(array):
+                    torch_tensors.mark_written(array)
             return
-        specialisation = self._launch(given | constants, device, options)
-        # Tuples and zeros can be equal in a key although they differ to a kernel.
-        zero = any(isinstance(x, _FLOATS) and not x for x in constants.values())
-        nested = any(isinstance(x, tuple | list) for x in (*args, *constants.values()))
-        if specialisation is None or zero or nested:
+        specialisation = self._launch(
+            dict(zip(names, args, strict=True)) | constants, device, options
+        )
+        if specialisation is None or not (
+            shortcut := make_shortcut(specialisation, args, constants)
+        ):
             return
         others = [x for x in self._shortcuts.get(key, ()) if x.specialisation is not specialisation]
         if len(self._shortcuts) >= MOST_KEPT:
             self._shortcuts = {}
-        attempt = specialisation.program.shortcut([x is None for x in args])
-        reads, values = (
-            tuple(getattr(x, name) for x in specialisation.captures) for name in ("read", "value")
-        )
-        self._shortcuts[key] = (
-            _Shortcut(attempt, reads, values, specialisation),
-            *others[: _SHORTCUTS_PER_KEY - 1],
-        )
+        self._shortcuts[key] = (shortcut, *others[: _SHORTCUTS_PER_KEY - 1])
+
+    def _note_written(self, tensors: Iterable[ir.Tensor]) -> None:
+        # A member of a tuple is named as in "parts[0]".
+        self._written.update(f"{self._name}: {x.name.partition('[')[0]}" for x in tensors)
 
     def _check(
         self, args: tuple[Any, ...], keywords: dict[str, Any], options: object
@@ -140,6 +150,7 @@ class Kernel:
             return None
         options = options or _DEFAULT_OPTIONS
         chosen = self._specialisations.find(device, options, checked)
+        self._note_written(chosen.effects.written)
         function, flat = chosen.program.function, arguments.flatten(parameters, checked)
         safe = aliasing.make_safe(function, chosen.effects, flat)
         program = chosen.program
@@ -160,9 +171,11 @@ class Kernel:
         except NotCompilableError:
             function = None
         if function is None:
+            self._written = set(self._labels)
             interpret(self.function, checked, self._constants)
             return
         effects, flat = find_effects(function), arguments.flatten(parameters, checked)
+        self._note_written(effects.written)
         safe = aliasing.make_safe(function, effects, flat)
         interpret(self.function, arguments.unflatten(parameters, checked, safe), self._constants)
         aliasing.copy_back(function, effects, flat, safe)
@@ -193,12 +206,6 @@ class Kernel:
         return cpu.source(
             function, options or _DEFAULT_OPTIONS, device or "cpu", assembly=target == "asm"
         )
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Array):
-        return value.numpy()
-    return value.item() if isinstance(value, _NUMBERS) and value.itemsize <= 8 else value
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:

@@ -4,6 +4,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from kernwright.backends.cpu.abi import MOST_ARGUMENTS
+from kernwright.errors import ArgumentError
 from kernwright.ir.effects import Effects, find_effects
 from kernwright.ir.options import Options
 from kernwright.ir.printer import format_function
@@ -50,6 +52,11 @@ class Specialisations:
         for specialisation in known:
             if specialisation.fits(flat):
                 return specialisation
+        if len(flat) > MOST_ARGUMENTS:
+            raise ArgumentError(
+                f"{self._source.function.__name__} was given {len(flat)} arrays and scalars, "
+                f"but the limit is {MOST_ARGUMENTS}"
+            )
         translation = translate(self._source, self._parameters, checked, device.size_classes)
         function = translation.function
 

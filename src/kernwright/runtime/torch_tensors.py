@@ -1,0 +1,75 @@
+"""Torch's tensors as NumPy arrays on the same memory, and back. This never imports torch."""
+
+import functools
+import sys
+from typing import Any
+
+import numpy as np
+
+from kernwright import dtypes
+from kernwright.dtypes import DType, HostArray
+from kernwright.errors import ArgumentError
+
+
+def is_tensor(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_dtype(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "dtype", ()))
+
+
+@functools.cache
+def our_dtype(dtype: Any) -> DType:
+    return dtypes.as_dtype(str(dtype).removeprefix("torch."))
+
+
+def host_view(tensor: Any, name: str) -> HostArray:
+    torch = sys.modules["torch"]
+    if tensor.requires_grad:
+        refuse_gradient(tensor, name)
+    try:
+        dtype = our_dtype(tensor.dtype)
+        array: HostArray = (
+            tensor.view(torch.int16).numpy().view(dtype)
+            if dtype is dtypes.bfloat16
+            else tensor.numpy()
+        )
+    except (ArgumentError, RuntimeError, TypeError) as error:
+        raise ArgumentError(f"{name} {_obstacle(torch, tensor, error)}") from None
+    return array
+
+
+def refuse_gradient(tensor: Any, name: str) -> None:
+    if tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
+        raise ArgumentError(
+            f"{name} requires a gradient, which a kernel would drop; call it under "
+            "torch.no_grad(), or pass .detach()"
+        )
+
+
+def _obstacle(torch: Any, tensor: Any, error: Exception) -> str:
+    if tensor.device.type != "cpu":
+        return f"is on torch's device {tensor.device}, but only its CPU tensors can be shared"
+    if tensor.layout != torch.strided:
+        return f"has the layout {tensor.layout}; convert it with .to_dense()"
+    if isinstance(error, ArgumentError):
+        return (
+            f"has dtype {tensor.dtype}, which kernels lack; convert it with .to() to one of "
+            + ", ".join(dtypes.BY_NAME)
+        )
+    if tensor.is_neg():
+        return "is a lazily negated view; convert it with .resolve_neg()"
+    return f"is a {type(tensor).__name__} whose memory torch does not share: {error}"
+
+
+def from_host(array: HostArray) -> Any:
+    torch = sys.modules["torch"]
+    if array.dtype.type is dtypes.bfloat16.type:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def mark_written(tensor: Any) -> None:
+    """Autograd then refuses to use what it saved of the tensor's old values."""
+    sys.modules["torch"].autograd.graph.increment_version(tensor)
