@@ -1,3 +1,6 @@
 """Convolution."""
 
-OPS: dict[str, str] = {}
+OPS: dict[str, str] = {
+    "ai.onnx.Conv": "conv.CONV",
+    "com.microsoft.NhwcConv": "nhwc_conv.NHWC_CONV",
+}

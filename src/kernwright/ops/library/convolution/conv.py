@@ -1,0 +1,154 @@
+"""Conv in one or two dimensions, with the channels first or last."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kernwright import dtypes
+from kernwright.dtypes import HostArray
+from kernwright.errors import ArgumentError
+from kernwright.ops.definition import Cost, Op, TensorSpec
+from kernwright.ops.library.convolution import channels_first, channels_last, configs, depthwise
+from kernwright.ops.library.convolution.geometry import Geometry, geometry
+
+
+def _image(x: HostArray) -> HostArray:
+    return x if x.ndim == 4 else x[:, :, None]
+
+
+def launch(
+    x: HostArray,
+    w: HostArray,
+    bias: HostArray | None = None,
+    *,
+    out: HostArray,
+    VARIANT: str,
+    BM: int,
+    BN: int,
+    REGISTER_ROWS: int,
+    REGISTER_COLUMNS: int,
+    DEPTH: int,
+    **attributes: Any,
+) -> None:
+    shape = geometry(x.shape, w.shape, **attributes)
+    options = configs.options(VARIANT, REGISTER_ROWS, REGISTER_COLUMNS, DEPTH)
+    arguments = _image(x), _image(w), bias, _image(out), shape, (BM, BN), options
+    if VARIANT == "depthwise":
+        depthwise.launch(*arguments)
+    elif VARIANT == "channels-last":
+        channels_last.launch(*arguments)
+    else:
+        channels_first.launch(*arguments, regrouped=VARIANT == "regrouped")
+
+
+def outputs(
+    x: HostArray,
+    w: HostArray,
+    bias: HostArray | None = None,
+    *,
+    auto_pad: Any = "NOTSET",
+    dilations: Any = None,
+    group: Any = 1,
+    kernel_shape: Any = None,
+    pads: Any = None,
+    strides: Any = None,
+) -> list[TensorSpec]:
+    given = [y.dtype for y in (x, w, bias) if y is not None]
+    if len(set(given)) > 1 or not dtypes.is_float(x.dtype):
+        raise ArgumentError(
+            f"Conv takes inputs of one float dtype, not {', '.join(map(str, given))}"
+        )
+    shape = geometry(
+        x.shape,
+        w.shape,
+        auto_pad=auto_pad,
+        dilations=dilations,
+        group=group,
+        kernel_shape=kernel_shape,
+        pads=pads,
+        strides=strides,
+    )
+    if bias is not None and bias.shape != w.shape[:1]:
+        raise ArgumentError(f"Conv: the bias of {len(w)} filters cannot have shape {bias.shape}")
+    image = (shape.rows.outputs, shape.columns.outputs)[4 - x.ndim :]
+    return [TensorSpec((len(x), len(w), *image), x.dtype)]
+
+
+def cost(x: HostArray, w: HostArray, bias: HostArray | None = None, **attributes: Any) -> Cost:
+    shape = geometry(x.shape, w.shape, **attributes)
+    results = len(x) * len(w) * shape.pixels
+    # A stride longer than the window skips part of the input.
+    read = min(x.size, len(x) * shape.groups * shape.terms * shape.pixels)
+    elements = read + w.size + (0 if bias is None else bias.size) + results
+    return Cost(flops=2 * results * shape.terms, bytes=elements * x.itemsize)
+
+
+def _by_taps(x: HostArray, w: HostArray, bias: HostArray | None, shape: Geometry) -> HostArray:
+    """In float64: a product over the channels for each tap of the filter."""
+    rows, columns = shape.rows, shape.columns
+    padding = [(0, 0), (0, 0), (rows.before, rows.after), (columns.before, columns.after)]
+    padded = np.pad(_image(x).astype(np.float64), padding)
+    result = np.zeros((shape.batch, shape.groups, shape.filters, shape.pixels))
+    for i, j in itertools.product(range(rows.taps), range(columns.taps)):
+        shifted = padded[
+            :, :, i * rows.dilation :: rows.stride, j * columns.dilation :: columns.stride
+        ]
+        windows = shifted[:, :, : rows.outputs, : columns.outputs]
+        tap = _image(w)[:, :, i, j].astype(np.float64)
+        result += tap.reshape(shape.groups, shape.filters, shape.channels) @ windows.reshape(
+            shape.batch, shape.groups, shape.channels, shape.pixels
+        )
+    if bias is not None:
+        result += bias.astype(np.float64).reshape(shape.groups, shape.filters, 1)
+    return result.reshape(len(x), len(w), *(rows.outputs, columns.outputs)[4 - x.ndim :])
+
+
+def reference(
+    x: HostArray, w: HostArray, bias: HostArray | None = None, **attributes: Any
+) -> list[HostArray]:
+    return [_by_taps(x, w, bias, geometry(x.shape, w.shape, **attributes))]
+
+
+def bound(
+    x: HostArray, w: HostArray, bias: HostArray | None = None, **attributes: Any
+) -> list[HostArray]:
+    """Roundings of either sign add up as the square root of their number."""
+    shape = geometry(x.shape, w.shape, **attributes)
+    sizes = _by_taps(np.abs(x), np.abs(w), None if bias is None else np.abs(bias), shape)
+    return [sizes * ((8 + 2 * math.sqrt(shape.terms)) * 2.0**-24) + shape.terms * 2.0**-149]
+
+
+def _planned(plan: Callable[[HostArray, Geometry], Any]) -> Callable[..., Any]:
+    return lambda x, w, bias=None, **attributes: plan(x, geometry(x.shape, w.shape, **attributes))
+
+
+def _with_torch(
+    torch: Any, x: Any, w: Any, bias: Any = None, *, out: Any, **attributes: Any
+) -> Any:
+    shape = geometry(x.shape, w.shape, **attributes)
+    axes = (shape.rows, shape.columns)[4 - x.ndim :]
+    padding = [axis.before for axis in axes]
+    if any(axis.before != axis.after for axis in axes):
+        ends = [end for axis in axes[::-1] for end in (axis.before, axis.after)]
+        x, padding = torch.nn.functional.pad(x, ends), [0] * len(axes)
+    strides, dilations = [axis.stride for axis in axes], [axis.dilation for axis in axes]
+    convolve = torch.conv2d if x.ndim == 4 else torch.conv1d
+    return convolve(x, w, bias, strides, padding, dilations, shape.groups)
+
+
+CONV = Op(
+    name="ai.onnx.Conv",
+    inputs=("X", "W", "B"),
+    launch=launch,
+    outputs=outputs,
+    cost=cost,
+    reference=reference,
+    space=_planned(configs.space),
+    default=_planned(configs.default),
+    bound=bound,
+    peers={"torch": _with_torch},
+    family="convolution",
+)
