@@ -90,6 +90,7 @@ def launch(
     regrouped: bool,
 ) -> None:
     batch, groups, rows, columns = shape.batch, shape.groups, shape.rows, shape.columns
+    terms: HostArray | None
     flat = x.shape[2] == 1 or x.strides[2] == x.shape[3] * x.strides[3]
     padded = any((rows.before, rows.after, columns.before, columns.after))
     if regrouped or not (flat and shifts_in_place(shape)):
