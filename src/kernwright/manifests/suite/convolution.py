@@ -20,7 +20,7 @@ def _conv(
     pad: int | None = None,
     **attributes: Any,
 ) -> Case:
-    """`x` has its channels last if `kind` starts with "nhwc". By default, padded to keep its size."""
+    """The channels come last if `kind` starts with "nhwc". The default padding keeps the size."""
     last, rank = kind.startswith("nhwc"), len(x) - 2
     channels, window = x[-1 if last else 1] // attributes.get("group", 1), (taps,) * rank
     w = (filters, *window, channels) if last else (filters, channels, *window)

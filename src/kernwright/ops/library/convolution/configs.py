@@ -8,6 +8,7 @@ from kernwright.errors import ArgumentError
 from kernwright.hardware.resources import Resources
 from kernwright.ir.options import Options
 from kernwright.ops.library.convolution.channels_first import shifts_in_place
+from kernwright.ops.library.convolution.channels_last import run_length
 from kernwright.ops.library.convolution.geometry import LARGEST_IMAGE, Geometry
 from kernwright.runtime.devices import get_device
 from kernwright.tuner.space import Config, Space
@@ -17,22 +18,27 @@ _SHARED_WORK = 1 << 18
 _LARGEST_BLOCK = 4096
 
 
+def has_channels_last(x: HostArray, shape: Geometry) -> bool:
+    """Whether they lie side by side, and are few enough to be counted in int32 with the pixels."""
+    if x.strides[1] != x.itemsize or not x.size:
+        return False
+    height, width = (axis.before + axis.size + axis.after for axis in (shape.rows, shape.columns))
+    return bool(height * width * x.shape[1] * shape.columns.taps <= LARGEST_IMAGE)
+
+
 def variants(x: HostArray, shape: Geometry) -> list[str]:
     """Those that can compute this convolution, the most promising first."""
     if shape.channels == shape.filters == 1:
         return ["depthwise"]
-    columns = shape.columns
-    row = (columns.before + columns.size + columns.after) * x.shape[1]
-    if x.strides[1] == x.itemsize and row <= LARGEST_IMAGE:
-        return ["channels-last"]
+    if has_channels_last(x, shape):
+        short = run_length(shape) < min(64, shape.terms)
+        return ["regrouped", "in-place"] if short else ["in-place"]
     return ["in-place", "regrouped"] if shifts_in_place(shape) else ["regrouped"]
 
 
 @functools.lru_cache(maxsize=256, typed=True)
 def options(variant: str, register_rows: int, register_columns: int, depth: int) -> Options:
-    if variant == "depthwise":
-        return Options()
-    if variant not in ("in-place", "regrouped", "channels-last"):
+    if variant not in ("in-place", "regrouped"):
         raise ArgumentError(f"Conv has no VARIANT {variant!r}")
     return Options(
         register_rows=register_rows, register_columns=register_columns, depth=depth, unroll=4
@@ -50,12 +56,12 @@ class _Product:
     device: Resources
 
 
-def _product(variant: str, shape: Geometry) -> _Product:
+def _product(variant: str, last: bool, shape: Geometry) -> _Product:
     device, count = get_device(), max(1, shape.batch * shape.groups)
     sizes = max(1, shape.filters), shape.pixels
     if variant == "depthwise":
         count, sizes = max(1, shape.batch), (shape.groups, shape.rows.outputs)
-    elif variant == "channels-last":
+    elif last:
         sizes = sizes[::-1]
     work = shape.batch * shape.groups * max(shape.filters, 8) * shape.pixels * shape.terms
     threads = max(1, min(device.threads, work // _SHARED_WORK))
@@ -101,16 +107,16 @@ def _cut(product: _Product, tile: tuple[int, int], tallest: int, widest: int) ->
 
 def _depthwise_blocks(x: HostArray, shape: Geometry, product: _Product) -> tuple[int, int]:
     wanted = max(1, (1 << 14) // shape.columns.outputs)
-    if x.strides[1] == x.itemsize:
-        channels = min(_block(product.rows, 1, product.device.lanes), _LARGEST_BLOCK)
-        return channels, max(1, min(wanted // channels, product.columns // product.threads))
+    if has_channels_last(x, shape):
+        channels = min(product.rows, 256)
+        return channels, max(1, 2048 // channels)
     rows = min(wanted, product.columns)
     return max(1, min(wanted // rows, product.rows // product.threads, _LARGEST_BLOCK)), rows
 
 
 def default(x: HostArray, shape: Geometry) -> Config:
     variant = variants(x, shape)[0]
-    product = _product(variant, shape)
+    product = _product(variant, has_channels_last(x, shape), shape)
     tile = _register_tiles(product)[0]
     depth = 512 if product.device.l2 >= 1 << 20 else 256
     if variant == "depthwise":

@@ -34,14 +34,15 @@ def launch(
     **attributes: Any,
 ) -> None:
     shape = geometry(x.shape, w.shape, **attributes)
-    options = configs.options(VARIANT, REGISTER_ROWS, REGISTER_COLUMNS, DEPTH)
-    arguments = _image(x), _image(w), bias, _image(out), shape, (BM, BN), options
+    operands = _image(x), _image(w), bias, _image(out), shape, (BM, BN)
+    last = configs.has_channels_last(x, shape)
     if VARIANT == "depthwise":
-        depthwise.launch(*arguments)
-    elif VARIANT == "channels-last":
-        channels_last.launch(*arguments)
+        depthwise.launch(*operands, last)
     else:
-        channels_first.launch(*arguments, regrouped=VARIANT == "regrouped")
+        options = configs.options(VARIANT, REGISTER_ROWS, REGISTER_COLUMNS, DEPTH)
+        (channels_last if last else channels_first).launch(
+            *operands, options, VARIANT == "regrouped"
+        )
 
 
 def outputs(
