@@ -134,8 +134,9 @@ def _as_space(given: Any) -> Space:
 def _as_specs(name: str, given: Any) -> list[TensorSpec]:
     def as_spec(one: Any) -> TensorSpec:
         shape, dtype = (one.shape, one.dtype) if hasattr(one, "shape") else one
-        sizes = tuple(map(operator.index, _listed(shape)))
-        if min(sizes, default=0) < 0:
+        # A size that torch is tracing has a `node`, and must stay a symbol.
+        sizes = tuple(x if hasattr(x, "node") else operator.index(x) for x in _listed(shape))
+        if any(size < 0 for size in sizes):
             raise ValueError
         return TensorSpec(sizes, dtypes.as_dtype(dtype))
 
