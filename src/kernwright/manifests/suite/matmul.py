@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from kernwright.dtypes import DType, bfloat16, float16, float32
+from kernwright.dtypes import DType, bfloat16, float16, float32, int8, uint8
 from kernwright.manifests.records import Case
-from kernwright.manifests.suite.building import case, normal, sizes
+from kernwright.manifests.suite.building import case, integers, normal, sizes
 
 # Kind, dtype, the inputs' shapes, preset.
 _MATMUL: Sequence[tuple[str, DType, Sequence[tuple[int, ...]], str]] = (
@@ -56,27 +56,41 @@ _MATMUL: Sequence[tuple[str, DType, Sequence[tuple[int, ...]], str]] = (
     ("shared", float16, [(1, 16, 2560), (2560, 4096)], "stress"),
 )
 
-# Kind, dtype, the shape of A, the output features, transB, preset.
-_GEMM: Sequence[tuple[str, DType, tuple[int, int], int, int, str]] = (
-    ("gpt2-qkv", float32, (128, 768), 2304, 0, "smoke*"),
-    ("gpt2-qkv", float32, (1, 768), 2304, 0, "model"),
-    ("gpt2-down", float32, (8, 3072), 768, 0, "model"),
-    ("resnet-head", float32, (32, 2048), 1000, 1, "model"),
-    ("resnet-head", float32, (1, 2048), 1000, 1, "model"),
+# Kind, dtype, the shape of A, the output features, transB, the activation, preset.
+_GEMM: Sequence[tuple[str, DType, tuple[int, ...], int, int, str, str]] = (
+    ("gpt2-qkv", float32, (128, 768), 2304, 0, "", "smoke*"),
+    ("gpt2-qkv", float32, (1, 768), 2304, 0, "", "model"),
+    ("gpt2-down", float32, (8, 3072), 768, 0, "", "model"),
+    ("resnet-head", float32, (32, 2048), 1000, 1, "", "model"),
+    ("resnet-head", float32, (1, 2048), 1000, 1, "", "model"),
+    ("mlp", float32, (256, 1024), 1024, 1, "Relu", "model"),
+    ("minilm-up", float32, (2, 128, 384), 1536, 1, "Gelu", "smoke"),
+    ("bert-out", float32, (512, 768), 768, 1, "", "model"),
+    ("vit-up", float32, (197, 768), 3072, 1, "Gelu", "model"),
+    ("vit-up", float16, (197, 768), 3072, 1, "Gelu", "model"),
+    ("diffusion-time", float32, (2, 1280), 1280, 1, "Swish", "model"),
+    ("qwen-qkv", bfloat16, (256, 1536), 2048, 1, "", "model"),
+    ("qwen-gate", float32, (1, 1536), 8960, 1, "Swish", "model"),
+    ("qwen-gate", bfloat16, (1, 1536), 8960, 1, "Swish", "model"),
+    ("llama-down", float32, (4, 8192), 2048, 1, "", "model"),
+    ("llama-down", float16, (8, 8192), 2048, 1, "", "model"),
+    ("llama-down", float32, (16, 8192), 2048, 1, "", "model"),
 )
-# Kind, dtype, the input's shape, the output features, the activation, preset.
-_LINEAR: Sequence[tuple[str, DType, tuple[int, ...], int, str | None, str]] = (
-    ("minilm-up", float32, (2, 128, 384), 1536, "gelu", "smoke"),
-    ("bert-out", float32, (512, 768), 768, None, "model"),
-    ("vit-up", float32, (197, 768), 3072, "gelu", "model"),
-    ("vit-up", float16, (197, 768), 3072, "gelu", "model"),
-    ("diffusion-time", float32, (2, 1280), 1280, "silu", "model"),
-    ("qwen-qkv", bfloat16, (256, 1536), 2048, None, "model"),
-    ("qwen-gate", float32, (1, 1536), 8960, "silu", "model"),
-    ("qwen-gate", bfloat16, (1, 1536), 8960, "silu", "model"),
-    ("llama-down", float32, (4, 8192), 2048, None, "model"),
-    ("llama-down", float16, (8, 8192), 2048, None, "model"),
-    ("llama-down", float32, (16, 8192), 2048, None, "model"),
+# The op, kind, the dtypes of A and B, the shapes of A and B, preset.
+_INT8: Sequence[tuple[str, str, DType, DType, tuple[int, ...], tuple[int, ...], str]] = (
+    ("integer", "bert-out", uint8, int8, (128, 768), (768, 768), "smoke*"),
+    ("integer", "bert-up", uint8, uint8, (512, 768), (768, 3072), "model"),
+    ("integer", "square", int8, int8, (512, 512), (512, 512), "model"),
+    ("integer", "scores", uint8, uint8, (12, 128, 64), (12, 64, 128), "model"),
+    ("integer", "llama-up", uint8, int8, (1, 2048), (2048, 8192), "model"),
+    ("scaled", "minilm-up", uint8, int8, (2, 128, 384), (384, 1536), "model"),
+    ("scaled", "whisper-down", uint8, int8, (1500, 1536), (1536, 384), "model"),
+    ("scaled", "llama-down", uint8, int8, (16, 8192), (8192, 2048), "model"),
+    ("scaled", "llama-up", uint8, uint8, (4, 2048), (2048, 8192), "model"),
+    ("dynamic", "bert-down", float32, int8, (128, 3072), (3072, 768), "smoke"),
+    ("dynamic", "minilm-qkv", float32, uint8, (2, 128, 384), (384, 384), "model"),
+    ("dynamic", "gpt2-up", float32, int8, (1, 768), (768, 3072), "model"),
+    ("dynamic", "qwen-gate", float32, int8, (1, 1536), (1536, 8960), "model"),
 )
 
 
@@ -86,33 +100,51 @@ def _matmul(kind: str, dtype: DType, shapes: Sequence[tuple[int, ...]], preset: 
     return case(f"matmul-{kind}-{sizes(dtype, a, b)}", "ai.onnx.MatMul", preset, *inputs)
 
 
-def _gemm(kind: str, dtype: DType, a: tuple[int, int], n: int, turned: int, preset: str) -> Case:
-    b = (n, a[1]) if turned else (a[1], n)
-    inputs = normal("A", a, dtype), normal("B", b, dtype, 0.03), normal("C", (n,), dtype)
-    return case(f"gemm-{kind}-{sizes(dtype, a, b)}", "ai.onnx.Gemm", preset, *inputs, transB=turned)
-
-
-def _linear(
-    kind: str, dtype: DType, x: tuple[int, ...], n: int, activation: str | None, preset: str
+def _gemm(
+    kind: str, dtype: DType, a: tuple[int, ...], n: int, turned: int, activation: str, preset: str
 ) -> Case:
-    weight, attributes = (n, x[-1]), {"activation": activation} if activation else {}
-    inputs = normal("X", x, dtype), normal("W", weight, dtype, 0.03), normal("B", (n,), dtype)
-    name = f"linear-{kind}-{sizes(dtype, x, weight)}"
-    return case(name, "kernwright.Linear", preset, *inputs, **attributes)
+    b = (n, a[-1]) if turned else (a[-1], n)
+    inputs = normal("A", a, dtype), normal("B", b, dtype, 0.03), normal("C", (n,), dtype)
+    name = f"gemm-{kind}-{sizes(dtype, a, b)}"
+    if activation:
+        op = "com.microsoft.FusedGemm"
+        return case(name, op, preset, *inputs, transB=turned, activation=activation)
+    return case(name, "ai.onnx.Gemm", preset, *inputs, transB=turned)
+
+
+def _int8(
+    op: str,
+    kind: str,
+    left: DType,
+    right: DType,
+    a: tuple[int, ...],
+    b: tuple[int, ...],
+    preset: str,
+) -> Case:
+    """Signed weights have 7 bits, as ONNX Runtime advises: with more it saturates on AVX2."""
+    ranges = {uint8: (0, 255), int8: (-64, 63)}
+    inputs = [
+        normal("A", a, left) if op == "dynamic" else integers("A", a, left, *ranges[left]),
+        integers("B", b, right, *ranges[right]),
+    ]
+    if left == uint8:
+        inputs.append(integers("a_zero_point", (), left, 100, 150))
+    if right == uint8:
+        inputs.append(integers("b_zero_point", (), right, 100, 150))
+    if op == "scaled":
+        inputs.append(normal("a_scale", (), float32, 0.001, 0.02))
+    if op != "integer":
+        inputs += normal("b_scale", b[-1:], float32, 1e-4, 1e-3), normal("bias", b[-1:], float32)
+    name = {
+        "integer": "ai.onnx.MatMulInteger",
+        "scaled": "com.microsoft.MatMulIntegerToFloat",
+        "dynamic": "com.microsoft.DynamicQuantizeMatMul",
+    }[op]
+    return case(f"int8-{op}-{kind}-{sizes(right, a, b)}", name, preset, *inputs)
 
 
 CASES: tuple[Case, ...] = (
     *(_matmul(*row) for row in _MATMUL),
     *(_gemm(*row) for row in _GEMM),
-    *(_linear(*row) for row in _LINEAR),
-    case(
-        "fusedgemm-relu-f32-256x1024-1024x1024",
-        "com.microsoft.FusedGemm",
-        "model",
-        normal("A", (256, 1024), float32),
-        normal("B", (1024, 1024), float32, 0.03),
-        normal("C", (1024,), float32),
-        transB=1,
-        activation="Relu",
-    ),
+    *(_int8(*row) for row in _INT8),
 )

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import kernwright as kw
-from kernwright.ops.library.elementwise.activations import ACTIVATIONS
-from kernwright.ops.library.matmul.gemm import LINEAR
+from kernwright.ops.library.matmul.functions import ACTIVATION_OPS
+from kernwright.ops.library.matmul.gemm import FUSED_GEMM, GEMM
 
 from ..harness import FLOATS, LAYOUTS, SIZES, check, check_space, laid_out, random_array
 
@@ -27,7 +27,7 @@ def test_gemm_in_any_layout_with_any_bias(sizes, dtype, trans_a, trans_b, data):
     check("ai.onnx.Gemm", inputs, attributes, out_layout=data.draw(st.sampled_from(LAYOUTS[:4])))
 
 
-@pytest.mark.parametrize("activation", [None, *ACTIVATIONS])
+@pytest.mark.parametrize("activation", [None, *ACTIVATION_OPS])
 def test_linear_is_torchs(activation):
     torch = pytest.importorskip("torch")
     x, weight, bias = (random_array(s, seed=len(s)) for s in [(2, 31, 40), (37, 40), (37,)])
@@ -37,16 +37,15 @@ def test_linear_is_torchs(activation):
     elif activation:
         expected = getattr(torch.nn.functional, activation)(expected)
     np.testing.assert_allclose(kw.ops.linear(x, weight, bias, activation), expected, atol=2e-5)
-    np.testing.assert_allclose(
-        LINEAR.reference(x, weight, bias, activation=activation)[0], expected, atol=1e-12
-    )
+    (true,) = GEMM.reference(x, weight, bias, transB=1, activation=ACTIVATION_OPS.get(activation))
+    np.testing.assert_allclose(true, expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("rows", [(), (1,), (3,), (9,), (2, 1)], ids=str)
 @pytest.mark.parametrize("device", ["cpu", "interpreter"])
 def test_linear_on_few_rows(rows, device):
     inputs = [random_array(s, kw.float16, len(s)) for s in [(*rows, 301), (43, 301), (43,)]]
-    check("kernwright.Linear", inputs, {"activation": "silu"}, device)
+    check(FUSED_GEMM.name, inputs, {"activation": "Swish", "transB": 1}, device)
 
 
 @pytest.mark.parametrize("device", ["cpu", "interpreter"])
@@ -60,7 +59,7 @@ def test_a_split_sum_gets_its_epilogue_once(device):
 @pytest.mark.parametrize("rows", [2, 16, 150])
 def test_the_space(rows):
     inputs = [random_array(s, seed=len(s)) for s in [(rows, 1100), (70, 1100), (70,)]]
-    check_space("kernwright.Linear", inputs, {"activation": "relu"})
+    check_space(FUSED_GEMM.name, inputs, {"activation": "Relu", "transB": 1})
 
 
 def test_addmm_ignores_its_input_where_beta_is_zero_and_may_overwrite_it():
@@ -71,7 +70,7 @@ def test_addmm_ignores_its_input_where_beta_is_zero_and_may_overwrite_it():
 
 def test_the_bound_catches_the_other_gelu():
     x, weight = random_array((8, 64)), random_array((32, 64), seed=1) / 8
-    (true,), (bound,) = (f(x, weight, activation="gelu") for f in (LINEAR.reference, LINEAR.bound))
+    (true,), (bound,) = (f(x, weight.T, activation="Gelu") for f in (GEMM.reference, GEMM.bound))
     assert (np.abs(kw.ops.linear(x, weight, None, "gelu") - true) <= bound).all()
     assert (np.abs(kw.ops.linear(x, weight, None, "gelu_tanh") - true) > bound).any()
 
@@ -86,14 +85,18 @@ A, B = np.zeros((2, 3), "f4"), np.zeros((3, 4), "f4")
         ("ai.onnx.Gemm", [A, B], {"transA": 2}, "transA must be 0 or 1"),
         ("ai.onnx.Gemm", [A, B], {"alpha": "1"}, "alpha must be"),
         ("ai.onnx.Gemm", [A, B], {"activation": "Relu"}, "no attribute 'activation'"),
-        ("ai.onnx.Gemm", [A[None], B], {}, "two matrices"),
+        ("ai.onnx.Gemm", [A, B[None]], {}, "must be a matrix"),
         ("ai.onnx.Gemm", [A, B, A], {"beta": 0}, "does not broadcast"),
         ("ai.onnx.Gemm", [A, B, B[0].astype("f2")], {}, "float32 and float16"),
         ("com.microsoft.FusedGemm", [A, B], {"activation": "Elu"}, "not 'Elu'"),
-        ("kernwright.Linear", [A, B], {}, r"\(out, in\)"),
-        ("kernwright.Linear", [A, B.T], {"activation": ["relu"]}, "activation must be"),
+        ("com.microsoft.FusedGemm", [A, B], {"activation": ["Relu"]}, "activation must be"),
     ],
 )
 def test_mistakes(name, inputs, attributes, message):
     with pytest.raises(kw.Error, match=message):
         kw.ops.run(name, inputs, attributes)
+
+
+def test_linear_names_the_activations_that_it_knows():
+    with pytest.raises(kw.Error, match=r"gelu_tanh.*not 'swish'"):
+        kw.ops.linear(A, B.T, activation="swish")

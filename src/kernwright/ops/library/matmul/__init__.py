@@ -4,5 +4,7 @@ OPS: dict[str, str] = {
     "ai.onnx.MatMul": "matmul.MATMUL",
     "ai.onnx.Gemm": "gemm.GEMM",
     "com.microsoft.FusedGemm": "gemm.FUSED_GEMM",
-    "kernwright.Linear": "gemm.LINEAR",
+    "ai.onnx.MatMulInteger": "integer.MATMUL_INTEGER",
+    "com.microsoft.MatMulIntegerToFloat": "integer.MATMUL_INTEGER_TO_FLOAT",
+    "com.microsoft.DynamicQuantizeMatMul": "dynamic.DYNAMIC_QUANTIZE_MATMUL",
 }

@@ -2,10 +2,28 @@
 
 from typing import Any
 
+from kernwright.errors import ArgumentError
 from kernwright.ops.interop import any_arrays
 from kernwright.ops.registry import call_built_in
 
-__all__ = ["addmm", "linear", "matmul"]
+__all__ = [
+    "addmm",
+    "dynamic_quantize_matmul",
+    "linear",
+    "matmul",
+    "matmul_integer",
+    "matmul_integer_to_float",
+]
+
+ACTIVATION_OPS = {
+    "relu": "Relu",
+    "gelu": "Gelu",
+    "gelu_tanh": "FastGelu",
+    "silu": "Swish",
+    "sigmoid": "Sigmoid",
+    "tanh": "Tanh",
+}
+"""FusedGemm names an activation by its ONNX op."""
 
 
 @any_arrays
@@ -40,6 +58,64 @@ def linear(
     device: str | None = None,
 ) -> Any:
     """`input @ weight.T + bias`, then "relu", "gelu", "gelu_tanh", "silu", "sigmoid" or "tanh"."""
-    inputs = (input, weight) if bias is None else (input, weight, bias)
-    attributes = {} if activation is None else {"activation": activation}
-    return call_built_in("kernwright.Linear", inputs, attributes, out, device)
+    inputs = _given(input, weight, bias)
+    if activation is None:
+        return call_built_in("ai.onnx.Gemm", inputs, {"transB": 1}, out, device)
+    if not isinstance(activation, str) or activation not in ACTIVATION_OPS:
+        known = ", ".join(ACTIVATION_OPS)
+        raise ArgumentError(f"linear: activation must be one of {known}, not {activation!r}")
+    attributes = {"transB": 1, "activation": ACTIVATION_OPS[activation]}
+    return call_built_in("com.microsoft.FusedGemm", inputs, attributes, out, device)
+
+
+@any_arrays
+def matmul_integer(
+    a: Any,
+    b: Any,
+    a_zero_point: Any = None,
+    b_zero_point: Any = None,
+    out: Any = None,
+    device: str | None = None,
+) -> Any:
+    """`(a - a_zero_point) @ (b - b_zero_point)` of int8 or uint8 arrays, exactly, in int32."""
+    inputs = _given(a, b, a_zero_point, b_zero_point)
+    return call_built_in("ai.onnx.MatMulInteger", inputs, {}, out, device)
+
+
+@any_arrays
+def matmul_integer_to_float(
+    a: Any,
+    b: Any,
+    a_scale: Any,
+    b_scale: Any,
+    a_zero_point: Any = None,
+    b_zero_point: Any = None,
+    bias: Any = None,
+    out: Any = None,
+    device: str | None = None,
+) -> Any:
+    """`matmul_integer` times both scales, plus `bias`, in the dtype of the scales."""
+    inputs = _given(a, b, a_scale, b_scale, a_zero_point, b_zero_point, bias)
+    return call_built_in("com.microsoft.MatMulIntegerToFloat", inputs, {}, out, device)
+
+
+@any_arrays
+def dynamic_quantize_matmul(
+    a: Any,
+    b: Any,
+    b_scale: Any,
+    b_zero_point: Any = None,
+    bias: Any = None,
+    out: Any = None,
+    device: str | None = None,
+) -> Any:
+    """`matmul_integer_to_float` with a float `a`, which is quantised to uint8 over its range."""
+    inputs = _given(a, b, b_scale, b_zero_point, bias)
+    return call_built_in("com.microsoft.DynamicQuantizeMatMul", inputs, {}, out, device)
+
+
+def _given(*inputs: Any) -> tuple[Any, ...]:
+    """Without the omitted inputs at the end, so that a call shares its manifest's stored config."""
+    while len(inputs) > 2 and inputs[-1] is None:
+        inputs = inputs[:-1]
+    return inputs

@@ -12,7 +12,7 @@ import numpy as np
 from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
-from kernwright.ops.library.elementwise.activations import ACTIVATIONS
+from kernwright.ops.library.elementwise.activations import Activation
 from kernwright.ops.library.matmul import configs, views
 from kernwright.runtime.kernel import kernel
 
@@ -86,7 +86,7 @@ def multiply(
     extras: views.Extras = views.NO_EXTRAS,
     alpha: float = 1.0,
     beta: float = 1.0,
-    activation: str | None = None,
+    activation: Activation | None = None,
     *,
     out: HostArray,
     VARIANT: str,
@@ -108,6 +108,6 @@ def multiply(
     product(
         *(a, b, *extras, parts, out, alpha, beta, BM, BN, bk),
         WEIGHTED=alpha != 1 or beta != 1,
-        ACTIVATION=activation and ACTIVATIONS[activation].function,
+        ACTIVATION=activation and activation.function,
         options=configs.options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH),
     )

@@ -13,26 +13,26 @@ from kernwright.ops.library.matmul.references import product_and_error, true_pro
 from kernwright.ops.library.matmul.views import product_shape
 
 
-def check_floats(op: str, *inputs: HostArray | None) -> None:
+def check_floats(what: str, *inputs: HostArray | None) -> None:
     found = list(dict.fromkeys(x.dtype for x in inputs if x is not None))
     if len(found) > 1 or not dtypes.is_float(found[0]):
         listed = " and ".join(map(str, found))
-        raise ArgumentError(f"{op} takes inputs of one float dtype, not {listed}")
+        raise ArgumentError(f"{what} must have one float dtype, not {listed}")
 
 
-def product_cost(result: TensorSpec, terms: int, *inputs: HostArray | None) -> Cost:
+def product_cost(result: TensorSpec, a: HostArray, *others: HostArray | None) -> Cost:
     results = math.prod(result.shape)
-    read = sum(x.nbytes for x in inputs if x is not None)
-    return Cost(flops=2 * results * terms, bytes=read + results * result.dtype.itemsize)
+    read = sum(x.nbytes for x in (a, *others) if x is not None)
+    return Cost(flops=2 * results * a.shape[-1], bytes=read + results * result.dtype.itemsize)
 
 
 def outputs(a: HostArray, b: HostArray) -> list[TensorSpec]:
-    check_floats("MatMul", a, b)
+    check_floats("MatMul's operands", a, b)
     return [TensorSpec(product_shape("MatMul", a.shape, b.shape), a.dtype)]
 
 
 def cost(a: HostArray, b: HostArray) -> Cost:
-    return product_cost(outputs(a, b)[0], a.shape[-1], a, b)
+    return product_cost(outputs(a, b)[0], a, b)
 
 
 def slab(a: HostArray, b: HostArray, *, index: tuple[slice, ...]) -> list[HostArray]:

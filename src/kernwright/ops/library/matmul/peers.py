@@ -7,24 +7,6 @@ import numpy as np
 
 from kernwright.ops.definition import Graph, GraphValue
 
-_ONNX_ACTIVATIONS = {
-    "relu": ("Relu", {}),
-    "tanh": ("Tanh", {}),
-    "sigmoid": ("Sigmoid", {}),
-    "silu": ("com.microsoft.QuickGelu", {"alpha": 1.0}),
-    "gelu": ("com.microsoft.Gelu", {}),
-    "gelu_tanh": ("com.microsoft.FastGelu", {}),
-}
-
-
-def _activate(torch: Any, x: Any, activation: str | None) -> None:
-    if activation in ("gelu", "gelu_tanh"):
-        torch.nn.functional.gelu(x, approximate="none" if activation == "gelu" else "tanh", out=x)
-    elif activation == "silu":
-        torch.nn.functional.silu(x, inplace=True)
-    elif activation:
-        getattr(x, f"{activation.lower()}_")()
-
 
 def gemm(
     torch: Any,
@@ -37,35 +19,106 @@ def gemm(
     beta: float = 1.0,
     transA: int = 0,
     transB: int = 0,
-    activation: str | None = None,
+    activation: str = "",
 ) -> None:
-    a, b = a.T if transA else a, b.T if transB else b
-    c, beta = (out, 0) if c is None else (c, beta)
-    torch.addmm(c, a, b, alpha=alpha, beta=beta, out=out)
-    _activate(torch, out, activation)
+    a, b = a.mT if transA and a.ndim > 1 else a, b.T if transB else b
+    if a.ndim != 2:
+        rows = math.prod(a.shape[:-1])
+        c = c if c is None or c.ndim < 2 else c.expand(out.shape).reshape(rows, b.shape[1])
+        a, out = a.reshape(rows, b.shape[0]), out.view(rows, b.shape[1])
+    torch.addmm(out if c is None else c, a, b, alpha=alpha, beta=0 if c is None else beta, out=out)
+    if activation.endswith("Gelu"):
+        torch.nn.functional.gelu(
+            out, approximate="none" if activation == "Gelu" else "tanh", out=out
+        )
+    elif activation == "Swish":
+        torch.nn.functional.silu(out, inplace=True)
+    elif activation:
+        getattr(out, f"{activation.lower()}_")()
 
 
-def linear(
-    torch: Any, x: Any, weight: Any, bias: Any = None, *, out: Any, activation: str | None = None
-) -> None:
-    if x.ndim != 2:
-        x, out = x.reshape(-1, x.shape[-1]), out.view(-1, out.shape[-1])
-    gemm(torch, x, weight, bias, out=out, transB=1, activation=activation)
-
-
-def linear_graph(
+def gemm_graph(
     graph: Graph,
-    x: GraphValue,
-    weight: GraphValue,
-    bias: GraphValue | None = None,
+    a: GraphValue,
+    b: GraphValue,
+    c: GraphValue | None = None,
     *,
-    activation: str | None = None,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+    activation: str = "",
 ) -> str:
-    *batch, features = x.shape
-    flat = len(batch) == 1
-    rows = x if flat else graph("Reshape", x, np.array([math.prod(batch), features]))
-    y = graph("Gemm", rows, weight, bias, transB=1)
-    if activation:
-        name, attributes = _ONNX_ACTIVATIONS[activation]
-        y = graph(name, y, **attributes)
-    return y if flat else graph("Reshape", y, np.array([*batch, weight.shape[0]]))
+    """Its Gemm takes only matrices, and fuses only some activations."""
+    rows: object = a
+    shape, rank = list(a.shape), len(a.shape)
+    if rank != 2:
+        if transA and rank > 1:
+            rows = graph("Transpose", a, perm=[*range(rank - 2), rank - 1, rank - 2])
+            shape[-2:] = shape[:-3:-1]
+        rows, transA = graph("Flatten", rows, axis=rank - 1), 0
+    attributes = {"alpha": float(alpha), "beta": float(beta), "transA": transA, "transB": transB}
+    if activation in ("Relu", "Sigmoid", "Tanh"):
+        y = graph("com.microsoft.FusedGemm", rows, b, c, activation=activation, **attributes)
+    else:
+        y = graph("Gemm", rows, b, c, **attributes)
+        if activation == "Swish":
+            y = graph("com.microsoft.QuickGelu", y, alpha=1.0)
+        elif activation:
+            y = graph(f"com.microsoft.{activation}", y)
+    return y if rank == 2 else graph("Reshape", y, np.array([*shape[:-1], b.shape[1 - transB]]))
+
+
+def _signed(torch: Any, x: Any, zero_point: Any) -> tuple[Any, Any]:
+    if x.dtype == torch.int8:
+        return x, None if zero_point is None else zero_point.int()
+    return (x ^ 128).view(torch.int8), -128 if zero_point is None else zero_point.int() - 128
+
+
+def integer(
+    torch: Any, a: Any, b: Any, a_zero: Any = None, b_zero: Any = None, *, out: Any = None
+) -> Any:
+    """`_int_mm` is its one exact 8-bit product that takes weights as they are."""
+    if a_zero is not None and a_zero.ndim == 1 < len(a_zero):
+        a_zero = a_zero[:, None]
+    (a, a_zero), (b, b_zero) = _signed(torch, a, a_zero), _signed(torch, b, b_zero)
+    if b.ndim != 2:
+        left, right = (x.int() - (0 if z is None else z) for x, z in ((a, a_zero), (b, b_zero)))
+        return left @ right
+    total = torch._int_mm(a.reshape(-1, len(b)), b).view(*a.shape[:-1], -1)
+    if a_zero is not None:
+        total -= a_zero * b.sum(0, dtype=torch.int32)
+    if b_zero is not None:
+        sums = a.sum(-1, keepdim=True, dtype=torch.int32)
+        total -= b_zero * (sums if a_zero is None else sums - len(b) * a_zero)
+    return total
+
+
+def to_float(
+    torch: Any,
+    a: Any,
+    b: Any,
+    a_scale: Any,
+    b_scale: Any,
+    a_zero: Any = None,
+    b_zero: Any = None,
+    bias: Any = None,
+    *,
+    out: Any,
+) -> None:
+    total, scale = integer(torch, a, b, a_zero, b_zero), a_scale * b_scale
+    if bias is None:
+        torch.mul(total, scale, out=out)
+    else:
+        torch.addcmul(bias, total, scale, out=out)
+
+
+def dynamic(
+    torch: Any, a: Any, b: Any, b_scale: Any, b_zero: Any = None, bias: Any = None, *, out: Any
+) -> None:
+    low, high = torch.aminmax(a)
+    low, high = low.clamp(max=0), high.clamp(min=0)
+    scale = (high - low) / 255
+    zero = (-low / scale).round()
+    levels = (a / scale).round_().add_(zero).clamp_(0, 255).to(torch.uint8)
+    to_float(torch, levels, b, scale, b_scale, zero, b_zero, bias, out=out)
