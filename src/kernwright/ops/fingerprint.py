@@ -26,7 +26,10 @@ from kernwright.tuner.space import Space
 
 _SCALARS = (bool, int, float, complex, str, bytes, range, slice, enum.Enum, np.generic, np.dtype)
 # The ops' own plumbing, which a user's op reaches by calling `kw.ops.matmul`.
-_PLUMBING = ("kernwright.ops", "kernwright.ops.dispatch", "kernwright.ops.registry")
+_PLUMBING = (
+    "kernwright.ops",
+    *(f"kernwright.ops.{x}" for x in ("dispatch", "interop", "registry")),
+)
 _MAX_DEPTH = 100
 _MISSING = object()
 

@@ -1,5 +1,6 @@
 """Checking a call's inputs and attributes against its op, without touching any data."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -12,6 +13,8 @@ from kernwright.errors import ArgumentError
 from kernwright.ops.definition import Op, TensorSpec
 
 MOST_FOLDED = 1024
+
+_signature = functools.lru_cache(maxsize=256)(inspect.signature)
 
 
 def output_specs(
@@ -69,7 +72,7 @@ def check_call(
 ) -> None:
     """Raise `ArgumentError` if the function cannot take these inputs and keywords."""
     try:
-        signature = inspect.signature(function)
+        signature = (_signature if inspect.isfunction(function) else inspect.signature)(function)
     except ValueError:  # NumPy's functions, among others, tell none.
         return
     try:

@@ -80,16 +80,16 @@ def choose_config(
     `check` launches a candidate and says what is wrong with its result; by default it compares
     with the op's reference. `confirm` is a second check, for the winner alone.
     """
+    store = Store()
+    if seconds <= 0 and not tunable_space and not tunables and not _may_be_stored(call, store):
+        return Choice(call.default_config(), "default", warnings=tuple(store.warnings))
     space, default, inapplicable = _overridden(call, tunable_space or {}, tunables or {})
     choice = Choice(default, "default", inapplicable=inapplicable)
     only_default = space.combinations == 1 and space.first().items() <= default.items()
     if not call.device.timed or only_default:
         return choice
 
-    store = Store()
     try:
-        if seconds <= 0 and not store.mentions(call.op.name, _arguments(call)):
-            return dataclasses.replace(choice, warnings=tuple(store.warnings))
         key = store_key(call, space, default)
         entry = store.get(key) or Entry(None, None, 0.0, ())
     except NewerStoreError as error:
@@ -115,6 +115,14 @@ def choose_config(
             rejected=tuple(trial for trial in search.trials if trial.reason is not None),
         )
     return dataclasses.replace(choice, warnings=tuple(dict.fromkeys(store.warnings)))
+
+
+def _may_be_stored(call: Call, store: Store) -> bool:
+    try:
+        stored = store.arguments_of(call.op.name)
+    except NewerStoreError:
+        return True  # Looking it up will say what is wrong.
+    return bool(stored) and _arguments(call) in stored
 
 
 def forget_config(

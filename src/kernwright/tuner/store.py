@@ -4,7 +4,7 @@ import contextlib
 import datetime
 import os
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -71,6 +71,7 @@ class Entry:
 
 # What could not be written still serves this process, so that it tunes nothing twice.
 _unsaved: dict[tuple[Path, Key], Entry] = {}
+_arguments: dict[str, tuple[object, frozenset[str]]] = {}
 
 
 class Store:
@@ -80,14 +81,23 @@ class Store:
         self.path = path or data_folder() / FILE_NAME
         self.warnings: list[str] = []
 
-    def mentions(self, op: str, arguments: str) -> bool:
-        """Whether any key has these two parts. It spares working out the rest of a key."""
-        if any((key.op, key.arguments) == (op, arguments) for _, key in list(_unsaved)):
-            return True
-        query = "SELECT 1 FROM results WHERE op = ? AND arguments = ?"
-        return os.path.exists(self.path) and bool(
-            self._transact(lambda db: db.execute(query, (op, arguments)).fetchall(), write=False)
-        )
+    def arguments_of(self, op: str) -> Set[str]:
+        """The `arguments` of this op's keys. Most calls have none, and so need no whole key.
+
+        Each new shape asks, as in every step of decoding, so the file is read only if it changed.
+        """
+        unsaved = {key.arguments for _, key in list(_unsaved) if key.op == op}
+        try:
+            status = os.stat(self.path)
+        except OSError:
+            return unsaved
+        stamp = self.path, status.st_ino, status.st_mtime_ns, status.st_size
+        known = _arguments.get(op)
+        if known is None or known[0] != stamp:
+            query = "SELECT arguments FROM results WHERE op = ?"
+            rows = self._transact(lambda db: db.execute(query, (op,)).fetchall(), write=False)
+            known = _arguments[op] = stamp, frozenset(row[0] for row in rows or ())
+        return known[1] | unsaved if unsaved else known[1]
 
     def get(self, key: Key) -> Entry | None:
         if (self.path, key) in _unsaved:
@@ -111,7 +121,9 @@ class Store:
             )
             return True
 
-        if self._transact(insert, write=True):
+        written = self._transact(insert, write=True)
+        _arguments.pop(key.op, None)  # The file's time may be too coarse to show the change.
+        if written:
             _unsaved.pop((self.path, key), None)
         else:
             _unsaved[self.path, key] = entry
