@@ -1,0 +1,114 @@
+"""ArgMax: where along an axis the largest element is. NaN counts as the largest."""
+
+from typing import Any
+
+import numpy as np
+
+from kernwright import dtypes
+from kernwright import language as kw
+from kernwright.dtypes import HostArray
+from kernwright.errors import ArgumentError
+from kernwright.ops.definition import Cost, Op, TensorSpec
+from kernwright.ops.library.reductions.attributes import check_axis, check_flags
+from kernwright.ops.library.reductions.reduce import shape_after
+from kernwright.ops.library.reductions.sums import exact
+from kernwright.ops.library.reductions.tiling import Habits, as_rows, blocks
+from kernwright.runtime.kernel import kernel
+
+_HABITS = Habits(revisits=False, writes_rows=False)
+
+
+@kw.func
+def position(v: Any, LAST: bool) -> Any:
+    if not LAST:
+        return kw.argmax(v, axis=1)
+    largest = (v == kw.max(v, axis=1, keepdims=True)) | (v != v)
+    return kw.max(kw.where(largest, kw.arange(v.shape[1]), 0), axis=1)
+
+
+@kernel
+def argmax(
+    x: kw.Tensor,
+    out: kw.Tensor,
+    tops: kw.Tensor,
+    places: kw.Tensor,
+    block: int,
+    LAST: kw.Const[bool],
+    KEPT: kw.Const[int],
+    ROWS: kw.Const[int],
+) -> None:
+    if tops is not None:
+        for *rows, k in kw.grid(x.shape, blocks(KEPT, ROWS, block)):
+            v = x[*rows, k]
+            top, place = kw.max(v, axis=1), position(v, LAST)
+            tops[*rows, k.start // block] = top
+            places[*rows, k.start // block] = place.astype(kw.int64) + k.start
+    for row in kw.grid(out.shape, blocks(KEPT, ROWS, block)[:-1]):
+        if tops is None:
+            out[row] = position(x[row], LAST)
+        else:
+            won = kw.arange(tops.shape[-1]) == position(tops[row], LAST)[:, None]
+            out[row] = kw.sum(kw.where(won, places[row], 0), axis=1)
+
+
+def launch(
+    x: HostArray,
+    *,
+    out: HostArray,
+    axis: int = 0,
+    keepdims: int = 1,
+    select_last_index: int = 0,
+    **config: Any,
+) -> None:
+    if not out.size:
+        return
+    axes = (axis % x.ndim,)
+    if not keepdims:
+        out = out.reshape(shape_after(x.shape, axes, 1))
+    tiling, (x, out) = as_rows(axes, (x, out), config, statistics=1)
+    tops, places = tiling.partials(x.dtype), tiling.partials(dtypes.int64)
+    argmax(x, out, tops, places, tiling.block, LAST=bool(select_last_index), **tiling.keywords)
+
+
+def outputs(
+    data: HostArray, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
+) -> list[TensorSpec]:
+    check_axis("ArgMax", axis, data.ndim)
+    check_flags("ArgMax", keepdims=keepdims, select_last_index=select_last_index)
+    if not data.shape[axis]:
+        raise ArgumentError(f"ArgMax: axis {axis} is empty, so it has no largest element")
+    return [TensorSpec(shape_after(data.shape, (axis % data.ndim,), keepdims), dtypes.int64)]
+
+
+def cost(x: HostArray, *, axis: int = 0, **_: Any) -> Cost:
+    return Cost(flops=None, bytes=x.size * x.itemsize + x.size // x.shape[axis] * 8)
+
+
+def reference(
+    x: HostArray, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
+) -> list[HostArray]:
+    values = exact(np.flip(x, axis) if select_last_index else x, x.dtype)
+    found = np.argmax(values, axis=axis, keepdims=bool(keepdims))
+    return [np.asarray(x.shape[axis] - 1 - found if select_last_index else found)]
+
+
+def _with_torch(
+    torch: Any, x: Any, *, out: Any, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
+) -> None:
+    torch.argmax(x.flip(axis) if select_last_index else x, axis, bool(keepdims), out=out)
+    if select_last_index:
+        out.neg_().add_(x.shape[axis] - 1)
+
+
+ARGMAX = Op(
+    name="ai.onnx.ArgMax",
+    inputs=("data",),
+    launch=launch,
+    outputs=outputs,
+    cost=cost,
+    reference=reference,
+    space=lambda x, axis=0, **_: _HABITS.space(x, (axis % x.ndim,)),
+    default=lambda x, axis=0, **_: _HABITS.default(x, (axis % x.ndim,)),
+    peers={"torch": _with_torch},
+    family="reduction",
+)
