@@ -110,8 +110,9 @@ def _depthwise_blocks(x: HostArray, shape: Geometry, product: _Product) -> tuple
     if has_channels_last(x, shape):
         channels = min(product.rows, 256)
         return channels, max(1, 2048 // channels)
-    rows = min(wanted, product.columns)
-    return max(1, min(wanted // rows, product.rows // product.threads, _LARGEST_BLOCK)), rows
+    return _divide(
+        product.count * product.rows, 4 * product.threads if product.threads > 1 else 1
+    ), 1
 
 
 def default(x: HostArray, shape: Geometry) -> Config:

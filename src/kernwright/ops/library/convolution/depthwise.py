@@ -1,10 +1,11 @@
 """Convolution with one channel to each filter, where there is no product of matrices to be had."""
 
 from kernwright import language as kw
-from kernwright.dtypes import HostArray
+from kernwright.dtypes import HostArray, float32
 from kernwright.ops.library.convolution.geometry import Geometry
 from kernwright.ops.library.convolution.padding import within
 from kernwright.ops.library.convolution.views import contiguous
+from kernwright.runtime.array import host_empty
 from kernwright.runtime.kernel import kernel
 
 
@@ -14,26 +15,35 @@ def along_rows(
     w: kw.Tensor,
     bias: kw.Tensor,
     out: kw.Tensor,
+    padded: kw.Tensor,
     top: int,
     left: int,
     row_dilation: int,
     column_dilation: int,
-    row_stride: int,
-    channels: int,
-    rows: int,
-    STRIDE: kw.Const[int],
+    images: int,
+    DOWN: kw.Const[int],
+    ACROSS: kw.Const[int],
 ) -> None:
-    for n, c, y, i in kw.grid(out.shape, (1, channels, rows, 4096)):
-        acc = kw.zeros((n, c, y, i), kw.float32)
-        if bias is not None:
-            acc += bias[c, None, None]
-        for down in range(kw.static(w.shape[1])):
-            row = (y.index * row_stride + (down * row_dilation - top))[:, None]
-            for across in range(kw.static(w.shape[2])):
-                column = i.index * STRIDE + (across * column_dilation - left)
-                inside = within(row, x.shape[2]) & within(column, x.shape[3])
-                acc += w[c, down, across, None, None] * kw.load(x, (n, c, row, column), mask=inside)
-        out[n, c, y, i] = acc
+    """Each step pads one image after another in a plane of its own, so that no tap needs a mask."""
+    batch, channels, height, width = out.shape
+    for share in kw.grid(batch * channels, images):
+        plane = share.start // images
+        for image in range(share.start, share.stop):
+            n, c = image // channels, image % channels
+            for y in kw.tiles(padded.shape[1], 4096):
+                for i in kw.tiles(padded.shape[2], 4096):
+                    row, column = y.index[:, None] - top, i.index - left
+                    inside = within(row, x.shape[2]) & within(column, x.shape[3])
+                    padded[plane, y, i] = kw.load(x, (n, c, row, column), mask=inside)
+            acc = 0.0 if bias is None else bias[c]
+            for down in range(kw.static(w.shape[1])):
+                for across in range(kw.static(w.shape[2])):
+                    y0, x0 = down * row_dilation, across * column_dilation
+                    window = padded[
+                        plane, y0 : y0 + height * DOWN : DOWN, x0 : x0 + width * ACROSS : ACROSS
+                    ]
+                    acc = acc + w[c, down, across] * window
+            out[n, c] = acc
 
 
 @kernel
@@ -74,9 +84,14 @@ def launch(
     channels_last: bool,
 ) -> None:
     rows, columns, w = shape.rows, shape.columns, w[:, 0]
-    windows = rows.before, columns.before, rows.dilation, columns.dilation, rows.stride
+    windows = rows.before, columns.before, rows.dilation, columns.dilation
     if channels_last:
         x, w, out = x.transpose(0, 2, 3, 1), w.transpose(1, 2, 0), out.transpose(0, 2, 3, 1)
-        along_channels(x, contiguous(w), bias, out, *windows, *blocks, columns.stride)
+        along_channels(x, contiguous(w), bias, out, *windows, rows.stride, *blocks, columns.stride)
     else:
-        along_rows(x, w, bias, out, *windows, *blocks, STRIDE=columns.stride)
+        images = blocks[0]
+        plane = (axis.outputs * axis.stride + axis.reach - 1 for axis in (rows, columns))
+        padded = host_empty((-(-shape.batch * shape.groups // images), *plane), float32)
+        along_rows(
+            x, w, bias, out, padded, *windows, images, DOWN=rows.stride, ACROSS=columns.stride
+        )
