@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
-from kernwright.hardware.resources import Resources
+from kernwright.hardware.resources import SHORT_AXIS, Resources
 from kernwright.ir.options import Options
+from kernwright.ops.library.blocks import blocks_around, divide, equal_block, register_tile
 from kernwright.ops.library.convolution.channels_first import shifts_in_place
 from kernwright.ops.library.convolution.channels_last import run_length
 from kernwright.ops.library.convolution.geometry import LARGEST_IMAGE, Geometry
@@ -15,33 +16,39 @@ from kernwright.tuner.space import Config, Space
 
 # Less work than this many multiply-adds is done before a second thread could start.
 _SHARED_WORK = 1 << 18
-_LARGEST_BLOCK = 4096
+_SHORT_RUN = 48
 
 
 def has_channels_last(x: HostArray, shape: Geometry) -> bool:
-    """Whether they lie side by side, and are few enough to be counted in int32 with the pixels."""
-    if x.strides[1] != x.itemsize or not x.size:
-        return False
-    height, width = (axis.before + axis.size + axis.after for axis in (shape.rows, shape.columns))
-    return bool(height * width * x.shape[1] * shape.columns.taps <= LARGEST_IMAGE)
+    """Whether they lie side by side, and are few enough to be counted in int32 along a row."""
+    columns = shape.columns
+    row = (columns.before + columns.size + columns.after) * x.shape[1]
+    return bool(x.strides[1] == x.itemsize and x.size and row <= LARGEST_IMAGE)
 
 
-def variants(x: HostArray, shape: Geometry) -> list[str]:
-    """Those that can compute this convolution, the most promising first."""
-    if shape.channels == shape.filters == 1:
+def _variants(shape: Geometry, last: bool) -> list[str]:
+    """Those worth trying, the most promising first."""
+    if shape.channels == shape.filters == 1 < shape.groups:
         return ["depthwise"]
-    if has_channels_last(x, shape):
-        short = run_length(shape) < min(64, shape.terms)
+    if last:
+        short = run_length(shape) < min(_SHORT_RUN, shape.terms) and shape.rows.dilation == 1
         return ["regrouped", "in-place"] if short else ["in-place"]
     return ["in-place", "regrouped"] if shifts_in_place(shape) else ["regrouped"]
 
 
 @functools.lru_cache(maxsize=256, typed=True)
-def options(variant: str, register_rows: int, register_columns: int, depth: int) -> Options:
+def options(variant: str, last: bool, registers: str, depth: int) -> Options:
     if variant not in ("in-place", "regrouped"):
-        raise ArgumentError(f"Conv has no VARIANT {variant!r}")
+        raise ArgumentError(f"VARIANT must be in-place, regrouped or depthwise, not {variant!r}")
+    rows, columns = register_tile(registers)
+    staged = False if last and variant == "regrouped" else None
     return Options(
-        register_rows=register_rows, register_columns=register_columns, depth=depth, unroll=4
+        register_rows=rows,
+        register_columns=columns,
+        depth=depth,
+        stage_left=staged,
+        stage_right=staged,
+        unroll=4,
     )
 
 
@@ -49,6 +56,7 @@ def options(variant: str, register_rows: int, register_columns: int, depth: int)
 class _Product:
     """The matrix product that a variant computes, `count` times."""
 
+    variants: list[str]
     count: int
     rows: int
     columns: int
@@ -56,42 +64,45 @@ class _Product:
     device: Resources
 
 
-def _product(variant: str, last: bool, shape: Geometry) -> _Product:
-    device, count = get_device(), max(1, shape.batch * shape.groups)
-    sizes = max(1, shape.filters), shape.pixels
-    if variant == "depthwise":
-        count, sizes = max(1, shape.batch), (shape.groups, shape.rows.outputs)
-    elif last:
-        sizes = sizes[::-1]
-    work = shape.batch * shape.groups * max(shape.filters, 8) * shape.pixels * shape.terms
+def _product(x: HostArray, shape: Geometry) -> _Product:
+    device, last = get_device(), has_channels_last(x, shape)
+    variants, count = _variants(shape, last), max(1, shape.batch * shape.groups)
+    filters = max(1, shape.filters)
+    work = count * max(filters, 8) * shape.pixels * shape.terms
     threads = max(1, min(device.threads, work // _SHARED_WORK))
-    return _Product(count, *sizes, threads, device.resources)
-
-
-def _divide(size: int, parts: int) -> int:
-    return -(-size // parts)
-
-
-def _block(size: int, parts: int, multiple: int) -> int:
-    return _divide(_divide(size, parts), multiple) * multiple
+    if variants[0] == "depthwise":
+        sizes = (1, shape.groups, shape.columns.outputs) if last else (1, count, 1)
+    elif not last:
+        sizes = count, filters, shape.pixels
+    elif variants[0] == "regrouped":
+        sizes = count * shape.columns.outputs, shape.rows.outputs, filters
+    else:
+        sizes = count, shape.pixels, filters
+    return _Product(variants, *sizes, threads, device.resources)
 
 
 def _register_tiles(product: _Product) -> list[tuple[int, int]]:
-    """Rows and columns, by the products that they take with their padding, and their loads."""
+    """Rows and columns, the most promising first."""
     lanes, wide = product.device.lanes, product.device.registers >= 32
-    tiles = [(6, 4), (8, 3), (8, 2), (4, 4)] if wide else [(6, 2), (4, 3)]
+    tiles = [(6, 4), (8, 3), (8, 2), (4, 4), (8, 1)] if wide else [(6, 2), (4, 3), (8, 1)]
 
     def effort(tile: tuple[int, int]) -> float:
+        """The products, padding included, and the loads that feed them."""
         rows, vectors = tile
-        padded = _block(product.rows, 1, rows) * _block(product.columns, 1, vectors * lanes)
-        return padded * (1 + 0.25 / rows + 0.25 / vectors)
+        padded = equal_block(product.rows, 1, rows) * equal_block(
+            product.columns, 1, vectors * lanes
+        )
+        return padded * (1 + 0.25 / rows + 0.25 / vectors) * (1 + 0.05 * (tile != tiles[0]))
 
     return [(rows, vectors * lanes) for rows, vectors in sorted(tiles, key=effort)]
 
 
-def _cut(product: _Product, tile: tuple[int, int], tallest: int, widest: int) -> tuple[int, int]:
-    """Blocks of about equal size, in a number that the threads can share evenly."""
-    down, across = _divide(product.rows, tallest), _divide(product.columns, widest)
+def _blocks(product: _Product, tile: tuple[int, int], depth: int) -> tuple[int, int]:
+    """Of about equal size, and in a number that the threads can share evenly."""
+    # The staged columns take up to half of the second-level cache, and so do the sums.
+    widest = max(tile[1], product.device.l2 // (8 * max(128, depth)))
+    tallest = min(product.device.l2 // (8 * min(widest, product.columns, 192)), SHORT_AXIS // 2)
+    down, across = divide(product.rows, tallest), divide(product.columns, widest)
     threads = product.threads
     while (parts := product.count * down * across) % threads and parts < 4 * threads:
         height, width = product.rows / down, product.columns / across
@@ -102,48 +113,48 @@ def _cut(product: _Product, tile: tuple[int, int], tallest: int, widest: int) ->
             down += 1
         else:
             break
-    return _block(product.rows, down, tile[0]), _block(product.columns, across, tile[1])
+    return equal_block(product.rows, down, tile[0]), equal_block(product.columns, across, tile[1])
 
 
-def _depthwise_blocks(x: HostArray, shape: Geometry, product: _Product) -> tuple[int, int]:
-    wanted = max(1, (1 << 14) // shape.columns.outputs)
-    if has_channels_last(x, shape):
-        channels = min(product.rows, 256)
-        return channels, max(1, 2048 // channels)
-    return _divide(
-        product.count * product.rows, 4 * product.threads if product.threads > 1 else 1
-    ), 1
-
-
-def default(x: HostArray, shape: Geometry) -> Config:
-    variant = variants(x, shape)[0]
-    product = _product(variant, has_channels_last(x, shape), shape)
-    tile = _register_tiles(product)[0]
-    depth = 512 if product.device.l2 >= 1 << 20 else 256
-    if variant == "depthwise":
-        blocks = _depthwise_blocks(x, shape, product)
+def _default(product: _Product, shape: Geometry) -> Config:
+    tile, depth = _register_tiles(product)[0], 512 if product.device.l2 >= 1 << 20 else 256
+    if product.variants[0] != "depthwise":
+        blocks = _blocks(product, tile, min(depth, shape.terms))
+    elif product.columns == 1:
+        blocks = min(divide(product.rows, 4 * product.threads - 3), SHORT_AXIS), 1
     else:
-        # The staged columns take a quarter of the second-level cache, and the sums at most half.
-        widest = max(tile[1], product.device.l2 // (16 * max(64, min(depth, shape.terms))))
-        blocks = _cut(
-            product, tile, product.device.l2 // (8 * min(widest, product.columns, 128)), widest
-        )
+        blocks = min(product.rows, 256), 2048 // min(product.rows, 256)
     return {
-        "VARIANT": variant,
-        "BM": min(blocks[0], _LARGEST_BLOCK),
-        "BN": min(blocks[1], _LARGEST_BLOCK),
-        "REGISTER_ROWS": tile[0],
-        "REGISTER_COLUMNS": tile[1],
+        "VARIANT": product.variants[0],
+        "BM": blocks[0],
+        "BN": blocks[1],
+        "REGISTERS": f"{tile[0]}x{tile[1]}",
         "DEPTH": depth,
     }
 
 
-def _around(block: int, size: int, multiple: int) -> list[int]:
-    parts = _divide(size, block)
-    counts = {max(1, parts // 4), max(1, parts // 2), 2 * parts, 4 * parts}
-    return sorted({block, *(min(_block(size, x, multiple), _LARGEST_BLOCK) for x in counts)})
+def default(x: HostArray, shape: Geometry) -> Config:
+    return _default(_product(x, shape), shape)
 
 
 def space(x: HostArray, shape: Geometry) -> Space:
-    base = default(x, shape)
-    return Space({name: [value] for name, value in base.items()})
+    product = _product(x, shape)
+    base, tiles = _default(product, shape), _register_tiles(product)[:3]
+    if base["VARIANT"] == "depthwise":
+        multiple = 1 if product.columns == 1 else product.device.lanes
+        return Space(
+            {
+                "BM": blocks_around(base["BM"], product.rows, multiple),
+                "BN": blocks_around(base["BN"], product.columns),
+            }
+        )
+    depths = (base["DEPTH"] * quarters // 4 for quarters in (2, 3, 4, 6, 8))
+    return Space(
+        {
+            "VARIANT": product.variants,
+            "BM": blocks_around(base["BM"], product.rows, tiles[0][0]),
+            "BN": blocks_around(base["BN"], product.columns, tiles[0][1]),
+            "REGISTERS": [f"{rows}x{columns}" for rows, columns in (tiles[1], tiles[0], tiles[2])],
+            "DEPTH": [x for x in depths if x < 2 * shape.terms or x == base["DEPTH"]],
+        }
+    )

@@ -28,8 +28,7 @@ def launch(
     VARIANT: str,
     BM: int,
     BN: int,
-    REGISTER_ROWS: int,
-    REGISTER_COLUMNS: int,
+    REGISTERS: str,
     DEPTH: int,
     **attributes: Any,
 ) -> None:
@@ -37,9 +36,11 @@ def launch(
     operands = _image(x), _image(w), bias, _image(out), shape, (BM, BN)
     last = configs.has_channels_last(x, shape)
     if VARIANT == "depthwise":
+        if not shape.channels == shape.filters == 1:
+            raise ArgumentError("the depthwise VARIANT needs one channel and one filter in a group")
         depthwise.launch(*operands, last)
     else:
-        options = configs.options(VARIANT, REGISTER_ROWS, REGISTER_COLUMNS, DEPTH)
+        options = configs.options(VARIANT, last, REGISTERS, DEPTH)
         (channels_last if last else channels_first).launch(
             *operands, options, VARIANT == "regrouped"
         )

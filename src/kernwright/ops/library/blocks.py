@@ -1,0 +1,33 @@
+"""Cutting an axis into blocks, for the ops' default configs and tuning spaces."""
+
+from kernwright.errors import ArgumentError
+from kernwright.hardware.resources import SHORT_AXIS
+
+
+def divide(size: int, parts: int) -> int:
+    """Rounding up."""
+    return -(-size // parts)
+
+
+def equal_block(size: int, parts: int, multiple: int = 1) -> int:
+    """The least block that is a multiple of `multiple` and cuts `size` into at most `parts`."""
+    return divide(divide(size, parts), multiple) * multiple
+
+
+def blocks_around(block: int, size: int, multiple: int = 1) -> list[int]:
+    """`block`, and those that cut `size` into a quarter to four times as many equal parts.
+
+    None is so long that it would fall in another size class, and so compile again.
+    """
+    parts = divide(size, block)
+    counts = {max(1, parts // 4), max(1, parts // 2), 2 * parts, 4 * parts}
+    others = (equal_block(size, count, multiple) for count in counts)
+    return sorted({block, *(other for other in others if 0 < other <= SHORT_AXIS)})
+
+
+def register_tile(registers: str) -> tuple[int, int]:
+    """The rows and columns that the parameter `REGISTERS` names."""
+    rows, _, columns = str(registers).partition("x")
+    if not (rows.isdecimal() and columns.isdecimal() and len(rows + columns) < 9):
+        raise ArgumentError(f"REGISTERS must be rows x columns, such as '6x16', not {registers!r}")
+    return int(rows), int(columns)
