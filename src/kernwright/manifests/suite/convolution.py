@@ -62,6 +62,8 @@ CASES: tuple[Case, ...] = (
     _conv("unpadded", "edge", (1, 64, 61, 61), 96, 5, pad=0),
     _conv("mobilenet-depthwise-strided", "edge", (1, 96, 112, 112), 96, 3, stride=2, group=96),
     _conv("mobilenet-depthwise", "edge", (1, 960, 7, 7), 960, 3, group=960),
+    _conv("convnext-depthwise", "edge", (1, 192, 28, 28), 192, 7, group=192),
+    _conv("conformer-depthwise", "edge", (1, 512, 500), 512, 31, group=512),
     _conv("mamba-depthwise", "edge", (1, 1536, 512), 1536, 4, pad=3, group=1536),
     _conv("nhwc-resnet", "edge", (1, 7, 7, 512), 512, 3),
     _conv("nhwc-mobilenet-depthwise", "edge", (1, 56, 56, 144), 144, 3, group=144),

@@ -35,14 +35,14 @@ def along_rows(
                     row, column = y.index[:, None] - top, i.index - left
                     inside = within(row, x.shape[2]) & within(column, x.shape[3])
                     padded[plane, y, i] = kw.load(x, (n, c, row, column), mask=inside)
-            acc = 0.0 if bias is None else bias[c]
+            acc = kw.full((height, width), 0.0 if bias is None else bias[c], kw.float32)
             for down in range(kw.static(w.shape[1])):
                 for across in range(kw.static(w.shape[2])):
                     y0, x0 = down * row_dilation, across * column_dilation
                     window = padded[
                         plane, y0 : y0 + height * DOWN : DOWN, x0 : x0 + width * ACROSS : ACROSS
                     ]
-                    acc = acc + w[c, down, across] * window
+                    acc += w[c, down, across] * window
             out[n, c] = acc
 
 
