@@ -278,6 +278,9 @@ class Emitter:
         result = self.pure(a.element, a.lanes, f"{op}{flags} {a}, {b.text}", a, b)
         if op == "add":
             result.terms = (a, b)
+        elif op == "udiv" and b.constant is None:
+            # Hidden from LLVM's strength reduction, which would divide again in an inner loop.
+            result = self.pure(a.element, a.lanes, f"freeze {result}", result)
         return result
 
     def compare(self, op: str, left: Operand, right: Operand, unsigned: bool = False) -> Reg:

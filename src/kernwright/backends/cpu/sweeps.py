@@ -46,7 +46,8 @@ def placed(items: Sequence[_Item], axis: int, item: _Item) -> tuple[_Item, ...]:
 
 
 def default_unroll(evaluator: Evaluator, span: Range, cost: int) -> int:
-    if not span.exceeds(_LONG):
+    # Costly code is one long chain of results, so it gains from taking turns on short axes too.
+    if not span.exceeds(_LONG if cost <= CHEAP else _LONG // 4):
         return 1
     wanted = evaluator.options.unroll or (2 if cost <= CHEAP else 1)
     return 1 << wanted.bit_length() - 1

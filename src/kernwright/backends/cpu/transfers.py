@@ -61,7 +61,7 @@ class Run:
         emitter, pointer = self.pointer.emitter, self.pointer
         if mask is None:
             aligned = f"{math.gcd(self.size * self.lanes, CACHE_LINE)}, !nontemporal !{{i32 1}}"
-            text = f"store {value}, {pointer}, align {aligned if streaming else self.size}"
+            text = f"store volatile {value}, {pointer}, align {aligned if streaming else self.size}"
             emitter.statement(text, value, pointer)
         elif not mask.lanes:
             with flow.when(emitter, mask):

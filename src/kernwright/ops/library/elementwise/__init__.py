@@ -1,5 +1,26 @@
 """Ops that compute each element from the same element of their inputs, with broadcasting."""
 
 OPS: dict[str, str] = {
+    "ai.onnx.Add": "arithmetic.ADD",
+    "ai.onnx.Sub": "arithmetic.SUB",
+    "ai.onnx.Mul": "arithmetic.MUL",
+    "ai.onnx.Div": "arithmetic.DIV",
+    "ai.onnx.Neg": "arithmetic.NEG",
+    "ai.onnx.Pow": "power.POW",
+    "ai.onnx.Exp": "unary.EXP",
+    "ai.onnx.Sqrt": "unary.SQRT",
+    "ai.onnx.Erf": "unary.ERF",
+    "ai.onnx.Tanh": "unary.TANH",
+    "ai.onnx.Sigmoid": "unary.SIGMOID",
+    "ai.onnx.Relu": "unary.RELU",
+    "ai.onnx.Swish": "swish.SWISH",
+    "kernwright.SiluAndMul": "swish.SILU_AND_MUL",
+    "ai.onnx.Gelu": "gelu.ONNX_GELU",
     "com.microsoft.Gelu": "gelu.GELU",
+    "com.microsoft.FastGelu": "gelu.FAST_GELU",
+    "com.microsoft.BiasGelu": "gelu.BIAS_GELU",
+    "ai.onnx.Where": "selection.WHERE",
+    "ai.onnx.Cast": "selection.CAST",
+    "kernwright.Fill": "selection.FILL",
+    "kernwright.MaskedFill": "selection.MASKED_FILL",
 }

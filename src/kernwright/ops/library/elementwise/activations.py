@@ -1,14 +1,13 @@
 """Activation functions, for any kernel to call or to take as a constant, with their true values."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
+from kernwright.ops.library.elementwise.formulas import Formula
 
 _TANH_SCALE = math.sqrt(2 / math.pi)
 _TANH_CUBIC = 0.044715
@@ -54,19 +53,10 @@ def true_sigmoid(x: HostArray) -> HostArray:
     return np.asarray(1 / (1 + np.exp(-x)))
 
 
-@dataclass(frozen=True, slots=True)
-class Activation:
-    """None of them has a slope over `STEEPEST`, which so bounds what becomes of an error in x."""
-
-    function: Any
-    """The `@kw.func`."""
-    reference: Callable[[HostArray], HostArray]
-    """From float64 to float64."""
-    bound: Callable[[HostArray], HostArray | float]
-    """The function's own absolute error at x."""
-
+Activation: TypeAlias = Formula
 
 STEEPEST = 1.13
+"""No slope is steeper, so this bounds what becomes of an error in x."""
 
 
 def _scaled_by_x(x: HostArray) -> HostArray:
@@ -75,12 +65,12 @@ def _scaled_by_x(x: HostArray) -> HostArray:
 
 
 ACTIVATIONS = {
-    "relu": Activation(relu, lambda x: np.maximum(x, 0), lambda x: 0.0),
-    "tanh": Activation(tanh, np.tanh, lambda x: np.minimum(np.abs(x), 1) * 2.0**-21),
-    "sigmoid": Activation(sigmoid, true_sigmoid, lambda x: true_sigmoid(x) * 2.0**-20 + 2.0**-126),
-    "silu": Activation(silu, lambda x: x * true_sigmoid(x), _scaled_by_x),
-    "gelu": Activation(gelu, lambda x: 0.5 * x * true_erfc(x * -math.sqrt(0.5)), _scaled_by_x),
-    "gelu_tanh": Activation(
+    "relu": Formula(relu, lambda x: np.maximum(x, 0)),
+    "tanh": Formula(tanh, np.tanh, lambda x: np.minimum(np.abs(x), 1) * 2.0**-21),
+    "sigmoid": Formula(sigmoid, true_sigmoid, lambda x: true_sigmoid(x) * 2.0**-20 + 2.0**-126),
+    "silu": Formula(silu, lambda x: x * true_sigmoid(x), _scaled_by_x),
+    "gelu": Formula(gelu, lambda x: 0.5 * x * true_erfc(x * -math.sqrt(0.5)), _scaled_by_x),
+    "gelu_tanh": Formula(
         gelu_tanh,
         lambda x: x * true_sigmoid(2 * _TANH_SCALE * (x + _TANH_CUBIC * x * x * x)),
         _scaled_by_x,

@@ -1,0 +1,56 @@
+"""Checks on attributes and dtypes, whose errors name the op."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from kernwright import dtypes
+from kernwright.dtypes import DType, HostArray
+from kernwright.errors import ArgumentError
+
+_LARGEST_FLOAT = float(np.finfo(np.float32).max)
+
+
+def check_integer(
+    op: str, name: str, value: Any, low: int = -(2**63), high: int = 2**63 - 1
+) -> None:
+    if not isinstance(value, int | np.integer):
+        raise ArgumentError(f"{op}: {name} must be an integer, not {value!r:.80}")
+    if not low <= value <= high:
+        raise ArgumentError(f"{op}: {name} must be from {low} to {high}, not {value}")
+
+
+def check_integers(op: str, name: str, values: Any, count: int | None = None) -> None:
+    if not isinstance(values, list | tuple) or count not in (None, len(values)):
+        many = "" if count is None else f"{count} "
+        raise ArgumentError(f"{op}: {name} must be a list of {many}integers, not {values!r:.80}")
+    for value in values:
+        check_integer(op, f"each of {name}", value)
+
+
+def check_number(op: str, name: str, value: Any) -> None:
+    """It must be finite in float32."""
+    real = isinstance(value, int | float | np.integer | np.floating)
+    if not real or not abs(value) <= _LARGEST_FLOAT:
+        raise ArgumentError(f"{op}: {name} must be a finite number, not {value!r:.80}")
+
+
+def check_choice(op: str, name: str, value: Any, *choices: object) -> None:
+    if not isinstance(value, str | int | np.generic | None) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise ArgumentError(f"{op}: {name} must be one of {listed}, not {value!r:.80}")
+
+
+def check_axis(op: str, name: str, value: Any, rank: int) -> int:
+    """Gives the axis counted from the front."""
+    if not rank:
+        raise ArgumentError(f"{op} needs an input with at least one axis")
+    check_integer(op, name, value, -rank, rank - 1)
+    return int(value) % rank
+
+
+def check_dtype(op: str, name: str, array: HostArray, allowed: Collection[DType]) -> None:
+    if array.dtype not in allowed:
+        listed = " or ".join(dtypes.NAMES[dtype] for dtype in allowed)
+        raise ArgumentError(f"{op}: {name} must be {listed}, not {array.dtype}")
