@@ -16,7 +16,7 @@ from kernwright.bench.peers.trial import try_peers
 from kernwright.bench.race import race
 from kernwright.ops.call import Call
 from kernwright.ops.judges import judge_for
-from kernwright.ops.library.elementwise import gelu as gelu_op
+from kernwright.ops.library.elementwise import activations
 from kernwright.ops.library.matmul import matmul as matmul_op
 from kernwright.runtime.devices import get_device
 from kernwright.tuner.timing import measure_interleaved, time_batch
@@ -49,6 +49,11 @@ def add(x: kw.Tensor, y: kw.Tensor, out: kw.Tensor):
         out[i] = x[i] + y[i]
 
 
+def gelu(x: kw.Tensor, out: kw.Tensor) -> None:
+    for i in kw.grid(x.shape[0], 4096):
+        out[i] = activations.gelu(x[i])
+
+
 def six_lines() -> None:
     a, b, out = np.random.default_rng(0).standard_normal((3, 1024, 1024), np.float32)
     call = Call(matmul_op.MATMUL, (a, b), (out,), {}, get_device())
@@ -72,7 +77,7 @@ def compiling() -> None:
                 (softmax, (x, out)),
                 (add, (x[0], x[0], out[0])),
                 (matmul_op.matmul.function, (x, x, out, 64, 64)),
-                (gelu_op.gelu.function, (x[0], out[0], 1, 4096)),
+                (gelu, (x[0], out[0])),
             ]:
                 seconds.append(time_batch(functools.partial(kw.kernel(function), *args), 1))
         return seconds

@@ -61,7 +61,11 @@ class Run:
         emitter, pointer = self.pointer.emitter, self.pointer
         if mask is None:
             aligned = f"{math.gcd(self.size * self.lanes, CACHE_LINE)}, !nontemporal !{{i32 1}}"
-            text = f"store volatile {value}, {pointer}, align {aligned if streaming else self.size}"
+            # Or LLVM makes a slow masked store of a choice between a new value and the old one.
+            volatile = "volatile" if self.lanes and 1 < emitter.target.masks <= self.size else ""
+            text = (
+                f"store {volatile} {value}, {pointer}, align {aligned if streaming else self.size}"
+            )
             emitter.statement(text, value, pointer)
         elif not mask.lanes:
             with flow.when(emitter, mask):
