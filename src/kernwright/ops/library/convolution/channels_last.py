@@ -56,25 +56,25 @@ def convolve(
 def regroup(
     x: kw.Tensor, strips: kw.Tensor, top: int, left: int, stride: int, dilation: int
 ) -> None:
-    batch, groups, columns, height, runs, _ = strips.shape
+    batch, columns, groups, height, runs, _ = strips.shape
     run = kw.static(strips.shape[5])
-    for n, y, i in kw.grid((batch, height, columns), (None, 16, 4)):
+    for n, i, y in kw.grid((batch, columns, height), (None, 4, 32)):
         row = y.index[:, None] - top
         for g in range(groups):
             for j in range(runs):
                 start = i.index[:, None, None] * stride + (g * run + j * dilation - left)
                 at = start + kw.arange(run)
                 inside = within(row, x.shape[1]) & within(at, x.shape[2])
-                strips[n, g, i, y, j, :run] = kw.load(x, (n, row, at), mask=inside)
+                strips[n, i, g, y, j, :run] = kw.load(x, (n, row, at), mask=inside)
 
 
 @kernel
 def multiply(
     windows: kw.Tensor, w: kw.Tensor, bias: kw.Tensor, out: kw.Tensor, bm: int, bn: int
 ) -> None:
-    for n, g, i, y, f in kw.grid(out.shape, (None, None, None, bm, bn)):
-        product = kw.dot(windows[n, g, i, y, :], w[g, :, f])
-        out[n, g, i, y, f] = product if bias is None else product + bias[g, f]
+    for n, i, g, y, f in kw.grid(out.shape, (None, None, None, bm, bn)):
+        product = kw.dot(windows[n, i, g, y, :], w[g, :, f])
+        out[n, i, g, y, f] = product if bias is None else product + bias[g, f]
 
 
 def run_length(shape: Geometry) -> int:
@@ -102,7 +102,7 @@ def launch(
     bias = None if bias is None else bias.reshape(groups, shape.filters)
     if regrouped and rows.dilation == 1:
         height = (rows.outputs - 1) * rows.stride + rows.taps
-        strips = host_empty((batch, groups, columns.outputs, height, runs, run), float32)
+        strips = host_empty((batch, columns.outputs, groups, height, runs, run), float32)
         regroup(x, strips, rows.before, *across)
         steps = (*strips.strides[:3], rows.stride * strips.strides[3], strips.itemsize)
         windows = np.ndarray(
@@ -110,7 +110,7 @@ def launch(
         )
         w = contiguous(reshaped(w, (groups, shape.filters, shape.terms)).mT)
         by_group = out.reshape(batch, groups, shape.filters, rows.outputs, columns.outputs)
-        multiply(windows, w, bias, by_group.transpose(0, 1, 4, 3, 2), *blocks, options=options)
+        multiply(windows, w, bias, by_group.transpose(0, 4, 1, 3, 2), *blocks, options=options)
         return
     down = rows.before, rows.stride, rows.dilation
     with write_through(

@@ -2,6 +2,7 @@
 
 from kernwright import language as kw
 from kernwright.dtypes import HostArray, float32
+from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.ops.library.convolution.geometry import Geometry
 from kernwright.ops.library.convolution.padding import within
 from kernwright.ops.library.convolution.views import contiguous
@@ -21,11 +22,14 @@ def along_rows(
     row_dilation: int,
     column_dilation: int,
     images: int,
+    whole_vectors: int,
     DOWN: kw.Const[int],
     ACROSS: kw.Const[int],
 ) -> None:
     """Each step pads one image after another in a plane of its own, so that no tap needs a mask."""
     batch, channels, height, width = out.shape
+    # Where the whole filter is too large to unroll, its rows are the ones to loop over.
+    rows = kw.static(w.shape[1]) if kw.static(w.shape[1]) <= 5 else w.shape[1]
     for share in kw.grid(batch * channels, images):
         plane = share.start // images
         for image in range(share.start, share.stop):
@@ -35,15 +39,15 @@ def along_rows(
                     row, column = y.index[:, None] - top, i.index - left
                     inside = within(row, x.shape[2]) & within(column, x.shape[3])
                     padded[plane, y, i] = kw.load(x, (n, c, row, column), mask=inside)
-            acc = kw.full((height, width), 0.0 if bias is None else bias[c], kw.float32)
-            for down in range(kw.static(w.shape[1])):
-                for across in range(kw.static(w.shape[2])):
-                    y0, x0 = down * row_dilation, across * column_dilation
-                    window = padded[
-                        plane, y0 : y0 + height * DOWN : DOWN, x0 : x0 + width * ACROSS : ACROSS
-                    ]
-                    acc += w[c, down, across] * window
-            out[n, c] = acc
+            for i in kw.tiles(whole_vectors, 4096):
+                acc = kw.full((height, i), 0.0 if bias is None else bias[c], kw.float32)
+                for down in range(rows):
+                    for across in range(kw.static(w.shape[2])):
+                        y0, x0 = down * row_dilation, across * column_dilation
+                        y1, x1 = y0 + height * DOWN, x0 + i.stop * ACROSS
+                        window = padded[plane, y0:y1:DOWN, x0 + i.start * ACROSS : x1 : ACROSS]
+                        acc += w[c, down, across] * window
+                kw.store(out, (n, c, slice(None), i), acc, mask=i.index < width)
 
 
 @kernel
@@ -90,8 +94,21 @@ def launch(
         along_channels(x, contiguous(w), bias, out, *windows, rows.stride, *blocks, columns.stride)
     else:
         images = blocks[0]
-        plane = (axis.outputs * axis.stride + axis.reach - 1 for axis in (rows, columns))
-        padded = host_empty((-(-shape.batch * shape.groups // images), *plane), float32)
+        width = equal_block(columns.outputs, 1, 8)
+        plane = (
+            rows.outputs * rows.stride + rows.reach - 1,
+            equal_block(width * columns.stride + columns.reach - 1, 1, 8),
+        )
+        padded = host_empty((divide(shape.batch * shape.groups, images), *plane), float32)
         along_rows(
-            x, w, bias, out, padded, *windows, images, DOWN=rows.stride, ACROSS=columns.stride
+            x,
+            w,
+            bias,
+            out,
+            padded,
+            *windows,
+            images,
+            width,
+            DOWN=rows.stride,
+            ACROSS=columns.stride,
         )
