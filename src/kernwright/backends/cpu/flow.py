@@ -43,6 +43,11 @@ def outermost(emitter: Emitter) -> Iterator[None]:
     emitter.scopes, emitter.captured = scopes, captured
 
 
+def opaque(x: Reg) -> Reg:
+    """Hidden from LLVM's strength reduction, which would else compute it again for inner loops."""
+    return x if x.constant is not None else x.emitter.pure(x.element, x.lanes, f"freeze {x}", x)
+
+
 def leave(emitter: Emitter, value: Reg | None = None) -> None:
     """Return from the current function."""
     if value is None:

@@ -5,10 +5,11 @@ import operator
 from collections.abc import Callable, Sequence
 
 from kernwright import dtypes
-from kernwright.backends.cpu import abi, assignments, entry, flow, reductions
+from kernwright.backends.cpu import abi, assignments, entry, flow, reductions, scans
 from kernwright.backends.cpu.abi import Status
 from kernwright.backends.cpu.emitter import Emitter, Reg
 from kernwright.backends.cpu.evaluation import Evaluator
+from kernwright.backends.cpu.passes import Pass, schedule
 from kernwright.backends.cpu.plan import make_plan
 from kernwright.backends.cpu.scratch import Scratch
 from kernwright.backends.cpu.target import Target
@@ -97,13 +98,15 @@ class _Statements:
 
     def block(self, block: ir.Block) -> None:
         evaluator, emitter = self.evaluator, self.emitter
-        for node in block:
+        for node in schedule(block, evaluator.plan, bool(evaluator.options.streaming)):
             emitter.fence()
             match node:
-                case ir.Reduce():
+                case Pass():
                     reductions.reduce(evaluator, node)
-                case ir.Scan():
-                    reductions.scan(evaluator, node)
+                case ir.Scan() if node in evaluator.plan.buffered:
+                    scans.fill(evaluator, node)
+                case ir.Store() if node in evaluator.plan.fused_scans:
+                    scans.store(evaluator, evaluator.plan.fused_scans[node], node)
                 case ir.Value(shape=()):
                     evaluator.define(node)
                 case ir.Value() if node in evaluator.plan.buffered:
@@ -154,7 +157,7 @@ class _Statements:
                 for axis in order:
                     count = emitter.maximum(counts[axis], 1)
                     number = rest if axis == order[-1] else rest - (rest := rest // count) * count
-                    start = number * evaluator.scalar(grid.blocks[axis])
+                    start = flow.opaque(number * evaluator.scalar(grid.blocks[axis]))
                     only = counts[axis].constant == 1
                     evaluator.scalars[grid.variables[axis]] = zero if only else start
                 self.block(grid.body)
@@ -164,7 +167,7 @@ class _Statements:
     def hand_over(self, pairs: Sequence[tuple[ir.Value, ir.Variable]]) -> list[Reg]:
         """Copy the tiles to their variables' buffers, and give the scalars."""
         for value, variable in pairs:
-            if variable.shape and value is not variable:
+            if variable.shape and value not in (variable, self.evaluator.plan.heirs.get(variable)):
                 if variable not in self.evaluator.buffers:
                     self.evaluator.buffers[variable] = assignments.allocate(
                         self.evaluator, variable, value
@@ -195,6 +198,8 @@ class _Statements:
             return self.hand_over(list(zip(values, results, strict=True)))
 
         results = [merge.result for merge in node.merges]
+        buffers, heirs = self.evaluator.buffers, self.evaluator.plan.heirs
+        buffers.update((result, buffers[heirs[result]]) for result in results if result in heirs)
         merged = flow.choose(
             self.emitter,
             self.evaluator.scalar(node.condition),

@@ -40,7 +40,11 @@ class Plan:
     buffered: set[ir.Value] = field(default_factory=set)
     fused_dots: set[ir.Dot] = field(default_factory=set)
     """The dots that hand their registers straight to the one statement that uses them."""
+    fused_scans: dict[ir.Store, ir.Scan] = field(default_factory=dict)
+    """The running sums that do likewise, by the store that uses them."""
     costs: dict[ir.Value, int] = field(default_factory=dict)
+    heirs: dict[ir.Variable, ir.Value] = field(default_factory=dict)
+    """Results of branches that take over the buffer of the tile which one arm leaves alone."""
 
 
 def make_plan(function: ir.Function) -> Plan:
@@ -48,6 +52,8 @@ def make_plan(function: ir.Function) -> Plan:
     planner.number(function.body, ())
     for site in reversed(planner.sites):
         planner.decide(site)
+    for merge, branch in planner.merges:
+        planner.inherit(merge, branch)
     return planner.plan
 
 
@@ -65,7 +71,9 @@ class _Planner:
         self.uses: dict[ir.Value, set[_Use]] = defaultdict(set)
         self.writers: dict[Storage, list[Site]] = defaultdict(list)
         self.depths: dict[ir.Value, int] = defaultdict(int)
-        self.sites_with_dot: set[Site] = set()
+        self.led_sites: set[Site] = set()
+        """Statements that run in the loops of a dot or a scan, and not in their own."""
+        self.merges: list[tuple[ir.Merge, Site]] = []
 
     def site(
         self, scopes: tuple[object, ...], node: ir.Node | None, writes: Storage | None = None
@@ -97,6 +105,8 @@ class _Planner:
                     for carry in node.carries:
                         self.copy(carry.following, carry.current, (*scopes, node))
                 case ir.If():
+                    branch = self.site(scopes, None)
+                    self.merges += ((merge, branch) for merge in node.merges)
                     for taken, arm in ((True, node.if_true), (False, node.if_false)):
                         inner = (*scopes, (node, taken))
                         self.number(arm, inner)
@@ -125,10 +135,13 @@ class _Planner:
         if isinstance(node, ir.Value) and node.shape and node not in self.plan.buffered:
             if self.needs_buffer(node, site):
                 self.plan.buffered.add(node)
-            elif isinstance(node, ir.Dot):
-                self.plan.fused_dots.add(node)
-                uses = self.uses[node]
-                self.sites_with_dot.update(use.site for use in uses)
+            elif isinstance(node, ir.Dot | ir.Scan):
+                (use,) = uses = self.uses[node]
+                self.led_sites.add(use.site)
+                if isinstance(node, ir.Dot):
+                    self.plan.fused_dots.add(node)
+                elif isinstance(use.site.node, ir.Store):
+                    self.plan.fused_scans[use.site.node] = node
             else:
                 uses, depth = self.uses[node], self.depths[node] + 1
 
@@ -150,13 +163,19 @@ class _Planner:
 
     def needs_buffer(self, node: ir.Value, site: Site) -> bool:
         uses = self.uses[node]
-        if isinstance(node, ir.Reduce | ir.Scan) or self.depths[node] > _DEEPEST_FUSION:
+        if isinstance(node, ir.Reduce) or self.depths[node] > _DEEPEST_FUSION:
             return True
         if any(self.is_overwritten(node, site, use) for use in uses):
             return True
-        if isinstance(node, ir.Dot):
-            return len(uses) != 1 or not all(self.takes_dot(use, site) for use in uses)
-        if isinstance(node, ir.View) or self.plan.costs[node] < _EXPENSIVE:
+        if isinstance(node, ir.Dot | ir.Scan):
+            return len(uses) != 1 or not all(self.can_lead(use, site) for use in uses)
+        # A float operand of products in a later loop competes with them, however cheap it is.
+        invariant = node.dtype.kind == "f" and any(
+            isinstance(use.site.node, ir.Dot | ir.Reduce) or use.site in self.led_sites
+            for use in uses
+            if not use.aligned and _loops_between(site, use.site)
+        )
+        if isinstance(node, ir.View) or self.plan.costs[node] < (2 if invariant else _EXPENSIVE):
             return False
         size = 1
         for axis in node.shape:
@@ -164,10 +183,22 @@ class _Planner:
         again = len(uses) > 1 or any(use.repeated or _loops_between(site, use.site) for use in uses)
         return again and size <= _LARGEST_OPTIONAL_BUFFER
 
-    def takes_dot(self, use: _Use, site: Site) -> bool:
+    def inherit(self, merge: ir.Merge, branch: Site) -> None:
+        """`if edge: x = f(x)` works in place, if that is the last use of `x`."""
+        for site in self.sites[: branch.position]:
+            value = site.node
+            if value in (merge.if_true, merge.if_false) and value in self.plan.buffered:
+                later = (use for use in self.uses[value] if use.site.position > branch.position)
+                in_place = all(use.aligned and use.site.writes is merge.result for use in later)
+                if in_place and site.scopes == branch.scopes:
+                    self.plan.heirs[merge.result] = value
+
+    def can_lead(self, use: _Use, site: Site) -> bool:
         user = use.site.node
+        if isinstance(site.node, ir.Scan) and not isinstance(user, ir.Store):
+            return False
         atomic = isinstance(user, ir.Store) and user.atomic_add
-        free = use.site not in self.sites_with_dot and not isinstance(user, ir.Dot)
+        free = use.site not in self.led_sites and not isinstance(user, ir.Dot)
         return use.aligned and free and not atomic and use.site.scopes == site.scopes
 
     def is_overwritten(self, node: ir.Value, site: Site, use: _Use) -> bool:

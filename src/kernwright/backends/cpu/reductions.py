@@ -1,251 +1,264 @@
-"""Reductions and running sums."""
+"""The loops of a pass of reductions: along rows that lie in vectors, or down columns."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-import numpy as np
-
 from kernwright import dtypes
-from kernwright.backends.cpu import conversions, elementwise, flow, memory, sweeps
+from kernwright.backends.cpu import flow, memory, sweeps
+from kernwright.backends.cpu.combiners import Combiner, State
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import CHEAP, Evaluator, Point
 from kernwright.backends.cpu.memory import Memory, Position
+from kernwright.backends.cpu.passes import Pass
+from kernwright.backends.cpu.scratch import round_up
 from kernwright.backends.cpu.sweeps import Range, placed
+from kernwright.dtypes import DType
 from kernwright.ir import nodes as ir
 
-# A long float sum is added up in blocks of this many terms, which keeps its error small.
-_BLOCK = 8192
-_ROWS_PER_PASS = 8
+# A long float sum is added up in blocks of this many turns, which keeps its error small.
+_BLOCK = 256
 _SHORT = 8
 
-
-class _Combiner:
-    """The state of a reduction in each lane: a value, and for argmax its position too."""
-
-    def __init__(self, evaluator: Evaluator, node: ir.Reduce) -> None:
-        self.emitter, self.op, self.dtype = evaluator.emitter, node.op, node.source.dtype
-
-    def identity(self, lanes: int) -> list[Reg]:
-        low, high = -math.inf, math.inf
-        if self.dtype != dtypes.float32:
-            low, high = np.iinfo(self.dtype).min, np.iinfo(self.dtype).max
-        value = {"sum": 0, "min": high}.get(self.op, low)
-        state = [self.emitter.constant(value, conversions.element_of(self.dtype), lanes)]
-        return state + [self.emitter.constant(2**31 - 1, "i32", lanes)] * (self.op == "argmax")
-
-    def combine(self, a: Sequence[Reg], b: Sequence[Reg], active: Reg | None = None) -> list[Reg]:
-        emitter = self.emitter
-        if self.op != "argmax":
-            op = "add" if self.op == "sum" else self.op
-            result = elementwise.binary(op, self.dtype, b[0], a[0])
-            return [result if active is None else emitter.select(active, result, a[0])]
-        larger = emitter.compare("gt", b[0], a[0], unsigned=self.dtype.kind == "u")
-        tied = b[0].equals(a[0])
-        if self.dtype == dtypes.float32:
-            ours, theirs = (emitter.compare("uno", x[0], x[0]) for x in (a, b))
-            larger, tied = larger | (theirs & ~ours), tied | (theirs & ours)
-        wins = larger | (tied & (b[1] < a[1]))
-        wins = wins if active is None else wins & active
-        return [emitter.select(wins, new, old) for old, new in zip(a, b, strict=True)]
-
-    def across_lanes(self, state: Sequence[Reg]) -> Reg:
-        while (half := state[0].lanes // 2) > 0:
-            low, high = (
-                [self.emitter.shuffle(x, x, range(start, start + half)) for x in state]
-                for start in (0, half)
-            )
-            state = self.combine(low, high)
-        return self.emitter.extract(state[-1], 0)
+_Row = tuple[Position, ...]
 
 
-def reduce(evaluator: Evaluator, node: ir.Reduce) -> None:
-    """Fill the node's buffer, or set its scalar."""
-    ranges = sweeps.whole_ranges(evaluator, node.source.shape)
-    vector_axis = node.axis if node.op == "argmax" else evaluator.best_axis(node.source)
-    if not node.shape:
-        (evaluator.scalars[node],) = _along_rows(
-            evaluator, node, ranges[0], [(Position(ranges[0].start),)]
-        )
-        return
-    kept = [axis for axis in range(len(ranges)) if axis != node.axis]
-    order = sorted(range(len(kept)), key=lambda axis: kept[axis] == vector_axis)
-    bounds = [evaluator.scalar(axis.bound) for axis in node.shape]
-    result = evaluator.scratch.allocate(node.dtype, bounds, order)
-    if vector_axis == node.axis:
-        _many_rows(evaluator, node, ranges, kept, result)
-    else:
-        _down_columns(evaluator, node, ranges, vector_axis, result)
-    evaluator.buffers[node] = result
+def reduce(evaluator: Evaluator, work: Pass) -> None:
+    """Fill the buffers of the pass's tiles and results, or set the results' scalars."""
+    _Reducer(evaluator, work).emit()
 
 
-def _many_rows(
-    evaluator: Evaluator, node: ir.Reduce, ranges: list[Range], kept: list[int], result: Memory
-) -> None:
-    """Several rows at once: they share operands, hide latency, and keep more loads in flight."""
-    emitter = evaluator.emitter
-    budget = 1
-    if evaluator.cost(node.source) <= CHEAP and node.op != "argmax":
-        budget = evaluator.target.registers * 3 // 4
-    # The shortest axes first, since they can be taken whole.
-    together: dict[int, int] = {}
-    for axis in sorted(kept, key=lambda axis: (ranges[axis].capacity or math.inf, -axis))[-2:]:
-        capacity = ranges[axis].capacity or math.inf
-        wanted = capacity if capacity <= _SHORT else evaluator.options.register_rows or 4
-        together[axis] = int(max(1, min(wanted, capacity, budget)))
-        budget //= together[axis]
-    with ExitStack() as loops:
-        rows = [tuple(loops.enter_context(sweeps.nest(emitter, ranges, (*together, node.axis))))]
-        for axis, count in reversed(together.items()):
-            last = ranges[axis].count - 1
-            first = loops.enter_context(flow.loop(emitter, 0, ranges[axis].count, count)).index
-            # A short last group repeats its last row.
-            numbers = [first, *(emitter.minimum(first + r, last) for r in range(1, count))]
-            rows = [placed(row, axis, Position(number)) for row in rows for number in numbers]
-        values = _along_rows(evaluator, node, ranges[node.axis], rows)
-        for row, value in zip(rows, values, strict=True):
-            memory.store(result, [row[axis] for axis in kept], value, 0, None)
+def allocate(
+    evaluator: Evaluator, dtype: DType, shape: ir.Shape, inner: int, multiple: int
+) -> Memory:
+    """A buffer with room along its contiguous axis to store `multiple` elements with no mask."""
+    bounds = [evaluator.scalar(axis.bound) for axis in shape]
+    with flow.outermost(evaluator.emitter):
+        bounds[inner] = round_up(bounds[inner], multiple)
+    order = sorted(range(len(shape)), key=lambda axis: axis == inner)
+    return evaluator.scratch.allocate(dtype, bounds, order)
 
 
-def _along_rows(
-    evaluator: Evaluator, node: ir.Reduce, span: Range, rows: list[tuple[Position, ...]]
-) -> list[Reg]:
-    emitter, lanes = evaluator.emitter, evaluator.target.lanes
-    combiner = _Combiner(evaluator, node)
-    identity = combiner.identity(lanes)
-    width = len(identity)
-    long = span.exceeds(8 * lanes)
-    chains = max(1, 4 // len(rows)) if long and evaluator.cost(node.source) <= CHEAP else 1
-    prefetch = (evaluator.options.prefetch or 0) if long else 0
+def store_at(evaluator: Evaluator, store: ir.Store, point: Point) -> None:
+    value, (place, valid) = evaluator.read(store.value, point), evaluator.locate(store, point)
+    mask = memory.both(point.active, valid)
+    memory.store(evaluator.tensors[store.tensor], place, value, point.lanes, mask)
 
-    def accumulate(state: Sequence[Reg], row: int, offset: Reg, active: Reg | None) -> list[Reg]:
-        point = Point(placed(rows[row], node.axis, Position(offset, 1)), lanes, active)
-        term = [evaluator.read(node.source, replace(point, prefetch=prefetch * (active is None)))]
-        if node.op == "argmax":
-            term.append(
-                emitter.convert("trunc", offset, "i32") + emitter.vector(range(lanes), "i32")
-            )
-        return combiner.combine(state, term, active)
 
-    def run(
-        states: list[list[Reg]], first: Reg, last: Reg, count: int, masked: bool
-    ) -> list[list[Reg]]:
-        """Add `count` vectors of each row in each turn, each to a chain of its own."""
-        fresh = [x for state in states for x in (*state, *identity * (count - 1))]
-        with flow.loop(emitter, first, last, count * lanes, fresh) as turn:
-            active = memory.first_lanes(last - turn.index, lanes) if masked else None
-            turn.values = [
-                x
-                for chain, state in enumerate(_grouped(turn.values, width))
-                for x in accumulate(
-                    state, chain // count, turn.index + chain % count * lanes, active
+class _Reducer:
+    def __init__(self, evaluator: Evaluator, work: Pass) -> None:
+        self.evaluator, self.emitter, self.work = evaluator, evaluator.emitter, work
+        self.lanes, self.axis = evaluator.target.lanes, work.reductions[0].axis
+        shape = work.shape
+        self.ranges = sweeps.whole_ranges(evaluator, shape)
+        self.span = self.ranges[self.axis]
+        self.kept = [axis for axis in range(len(shape)) if axis != self.axis]
+        self.vector_axis = evaluator.best_axis(max(work.tiles, key=evaluator.cost))
+        self.combiners = [Combiner(self.emitter, node) for node in work.reductions]
+        self.cheap = evaluator.cost(*work.tiles) <= CHEAP
+        self.registers = sum(len(combiner.dtypes) for combiner in self.combiners)
+        """Those that hold the states of one vector."""
+        self.fills = {
+            tile: allocate(evaluator, tile.dtype, shape, self.vector_axis, self.lanes)
+            for tile in work.writes
+            if isinstance(tile, ir.Value)
+        }
+
+    def emit(self) -> None:
+        evaluator, nodes = self.evaluator, self.work.reductions
+        if not self.kept:
+            totals = self.along_rows([(Position(self.span.start),)], [0])
+            for node, (vector,) in zip(nodes, totals, strict=True):
+                evaluator.scalars[node] = self.emitter.extract(vector, 0)
+        else:
+            results = self.many_rows() if self.vector_axis == self.axis else self.down_columns()
+            evaluator.buffers.update(zip(nodes, results, strict=True))
+        evaluator.buffers.update(self.fills)
+
+    def identities(self, lanes: int) -> list[Reg]:
+        return [x for combiner in self.combiners for x in combiner.identity(lanes)]
+
+    def states(self, registers: Sequence[Reg]) -> list[tuple[Combiner, State]]:
+        """Those of each reduction, for as many rows as there are."""
+        rest, rows = iter(registers), len(registers) // self.registers
+        return [(c, [next(rest) for _ in c.dtypes]) for c in self.combiners * rows]
+
+    def combined(self, first: Sequence[Reg], second: Sequence[Reg]) -> list[Reg]:
+        pairs = zip(self.states(first), self.states(second), strict=True)
+        return [x for (combiner, a), (_, b) in pairs for x in combiner.combine(a, b)]
+
+    def absorb(self, registers: Sequence[Reg], point: Point, active: Reg | None) -> list[Reg]:
+        """The states of one row, after the terms at a point."""
+        emitter, along = self.emitter, point.positions[self.axis]
+        for node in self.work.writes:
+            tile = node.value if isinstance(node, ir.Store) else node
+            point = replace(point, given={**point.given, tile: self.evaluator.read(tile, point)})
+            if isinstance(node, ir.Store):
+                store_at(self.evaluator, node, point)
+            else:
+                memory.store(
+                    self.fills[node], point.positions, point.given[node], point.lanes, None
                 )
-            ]
+        if point.prefetch:
+            self.prefetch_outputs(point)
+        position = emitter.convert("trunc", along.first, "i32")
+        if along.step and any(combiner.op == "argmax" for combiner in self.combiners):
+            position += emitter.vector(range(point.lanes), "i32")
         return [
-            _fold(combiner.combine, _grouped(row, width))
-            for row in _grouped(turn.values, width * count)
+            x
+            for (combiner, state), node in zip(
+                self.states(registers), self.work.reductions, strict=True
+            )
+            for x in combiner.absorb(
+                state, self.evaluator.read(node.source, point), position, active
+            )
         ]
 
-    states, done = [identity] * len(rows), emitter.constant(0)
-    if span.exceeds(chains * lanes - 1):
-        end = span.count // (chains * lanes) * (chains * lanes)
-        if node.op == "sum" and node.dtype == dtypes.float32 and span.exceeds(4 * _BLOCK):
-            size = _BLOCK // (chains * lanes) * (chains * lanes)
-            with flow.loop(emitter, 0, end, size, identity * len(rows)) as block:
-                sums = run(
-                    states, block.index, emitter.minimum(block.index + size, end), chains, False
-                )
-                block.values = [
-                    total + part for total, (part,) in zip(block.values, sums, strict=True)
+    def prefetch_outputs(self, point: Point) -> None:
+        """Their lines then arrive while this pass computes, rather than while the stores wait."""
+        evaluator = self.evaluator
+        for store in self.work.next_stores:
+            if all(x.start is ir.ZERO or x.start in evaluator.scalars for x in store.indices):
+                tensor = evaluator.tensors[store.tensor]
+                place = [evaluator.follow(index, point.positions) for index in store.indices]
+                if tensor.lane_stride(place) == tensor.dtype.itemsize:
+                    for line in range(0, point.lanes * tensor.dtype.itemsize, memory.CACHE_LINE):
+                        memory.prefetch(self.emitter.offset(tensor.address(place), line), 1)
+
+    def rows_together(self) -> dict[int, int]:
+        """How many rows to take at once along up to two axes; the shortest first, to go whole."""
+        budget = self.evaluator.target.registers * 3 // 4 // self.registers if self.cheap else 1
+        capacities = {axis: self.ranges[axis].capacity or math.inf for axis in self.kept}
+        together: dict[int, int] = {}
+        for axis in sorted(self.kept, key=lambda axis: (capacities[axis], -axis))[-2:]:
+            wanted = capacities[axis]
+            if wanted > min(_SHORT, budget):
+                wanted = min(self.evaluator.options.register_rows or _SHORT, wanted, budget)
+                wanted = 1 << int(max(wanted, 1)).bit_length() - 1
+            together[axis] = int(max(wanted, 1))
+            budget //= together[axis]
+        return together
+
+    def many_rows(self) -> list[Memory]:
+        """Several rows at once: they share operands, hide latency, and are folded as one."""
+        emitter, ranges, together = self.emitter, self.ranges, self.rows_together()
+        inner = self.kept[-1]
+        run = together.get(inner, 1)
+        results = [
+            allocate(self.evaluator, node.dtype, node.shape, len(self.kept) - 1, run)
+            for node in self.work.reductions
+        ]
+        with ExitStack() as loops:
+            rows = [
+                tuple(loops.enter_context(sweeps.nest(emitter, ranges, (*together, self.axis))))
+            ]
+            firsts = {
+                axis: loops.enter_context(flow.loop(emitter, 0, ranges[axis].count, count)).index
+                for axis, count in reversed(together.items())
+            }
+            for axis, first in sorted(firsts.items()):
+                # A short last group repeats its last row.
+                last = ranges[axis].count - 1
+                numbers = [
+                    first,
+                    *(emitter.minimum(first + r, last) for r in range(1, together[axis])),
                 ]
-            states = _grouped(block.values, 1)
-        else:
-            states = run(states, done, end, chains, False)
-        done = end
-    if (done < span.count).constant != 0:
-        states = run(states, done, span.count, 1, True)
-    return [combiner.across_lanes(state) for state in states]
+                rows = [placed(row, axis, Position(number)) for row in rows for number in numbers]
+            # The fewest rows vary fastest, since what they read is held in registers meanwhile.
+            order = sorted(range(len(rows)), key=lambda n: n % run if run * run > len(rows) else n)
+            for result, vectors in zip(results, self.along_rows(rows, order), strict=True):
+                for start in range(0, len(rows), run):
+                    *outer, first_row = (rows[start][axis] for axis in self.kept)
+                    number, lane = divmod(start, self.lanes)
+                    sources = vectors[number], vectors[min(number + 1, len(vectors) - 1)]
+                    values = emitter.shuffle(*sources, range(lane, lane + run))
+                    memory.store(result, (*outer, Position(first_row.first, 1)), values, run, None)
+        return results
 
+    def along_rows(self, rows: list[_Row], order: Sequence[int]) -> list[list[Reg]]:
+        """For each reduction, vectors whose lanes are the results of the rows."""
+        emitter, lanes, span = self.emitter, self.lanes, self.span
+        # Vectors of a row in each turn. LLVM splits a wide one into instructions that alternate.
+        chains = max(min(8 // (len(rows) * self.registers), 4), 1)
+        if not span.exceeds(8 * lanes):
+            chains = 1
+        elif not self.cheap:
+            chains = min(self.evaluator.options.unroll or 4, 4)
+        width = lanes << chains.bit_length() - 1
+        paired = span.exceeds(4 * lanes - 1) and all(c.likes_pairs for c in self.combiners)
+        if paired and width > lanes:
+            width //= 2
+        step = 2 * width if paired else width
+        prefetch = (self.evaluator.options.prefetch or 0) * span.exceeds(4 * lanes)
 
-def _grouped(items: Sequence[Reg], size: int) -> list[list[Reg]]:
-    return [list(items[start : start + size]) for start in range(0, len(items), size)]
+        def turn(
+            registers: Sequence[Reg], offset: Reg, lanes: int, active: Reg | None
+        ) -> list[Reg]:
+            ahead, size = prefetch * (active is None), self.registers
+            result = list(registers)
+            for number in order:
+                at = placed(rows[number], self.axis, Position(offset, 1))
+                own = slice(number * size, (number + 1) * size)
+                result[own] = self.absorb(result[own], Point(at, lanes, active, {}, ahead), active)
+            return result
 
+        def whole(first: Reg, last: Reg) -> list[Reg]:
+            with flow.loop(emitter, first, last, step, self.identities(width) * len(rows)) as loop:
+                loop.values = turn(loop.values, loop.index, step, None)
+            return [x for c, state in self.states(loop.values) for x in c.narrowed(state, lanes)]
 
-def _fold(
-    combine: Callable[[Sequence[Reg], Sequence[Reg]], list[Reg]], states: list[list[Reg]]
-) -> list[Reg]:
-    half = len(states) // 2
-    return (
-        combine(_fold(combine, states[:half]), _fold(combine, states[half:])) if half else states[0]
-    )
+        registers, done = self.identities(lanes) * len(rows), emitter.constant(0)
+        if span.exceeds(step - 1):
+            done = span.count // step * step
+            sums = any(c.op == "sum" and c.dtype == dtypes.float32 for c in self.combiners)
+            if sums and span.exceeds(1 << 14):
+                with flow.loop(emitter, 0, done, _BLOCK * step, registers) as block:
+                    last = emitter.minimum(block.index + _BLOCK * step, done)
+                    block.values = self.combined(block.values, whole(block.index, last))
+                registers = block.values
+            else:
+                registers = whole(emitter.constant(0), done)
+        if (done < span.count).constant != 0:
+            with flow.loop(emitter, done, span.count, lanes, registers) as rest:
+                active = memory.first_lanes(span.count - rest.index, lanes)
+                rest.values = turn(rest.values, rest.index, lanes, active)
+            registers = rest.values
+        states = self.states(registers)
+        return [
+            combiner.across_lanes([state for owner, state in states if owner is combiner])
+            for combiner in self.combiners
+        ]
 
-
-def _down_columns(
-    evaluator: Evaluator, node: ir.Reduce, ranges: list[Range], vector_axis: int, result: Memory
-) -> None:
-    """A few rows in each pass over the result, so that memory is read in nearly its own order."""
-    emitter, span, combiner = evaluator.emitter, ranges[node.axis], _Combiner(evaluator, node)
-    others = placed(ranges, node.axis, Range(span.start, emitter.constant(1), 1))
-    with flow.loop(emitter, 0, emitter.maximum(span.count, 1), _ROWS_PER_PASS) as group:
-        emitter.fence()
-
-        def visit(point: Point) -> None:
-            place = point.positions[: node.axis] + point.positions[node.axis + 1 :]
-            identity = combiner.identity(point.lanes)
-            last = emitter.minimum(group.index + _ROWS_PER_PASS, span.count)
-            with flow.loop(emitter, group.index, last, 1, identity) as row:
-                at = replace(
-                    point, positions=placed(point.positions, node.axis, Position(row.index))
-                )
-                row.values = combiner.combine(row.values, [evaluator.read(node.source, at)])
-            before = memory.load(result, place, point.lanes, point.active, None, evaluator.target)
-            before = emitter.select(group.index.equals(0), identity[0], before)
-            (total,) = combiner.combine([before], row.values)
-            memory.store(result, place, total, point.lanes, point.active)
-
-        sweeps.sweep(evaluator, others, vector_axis, visit)
-
-
-def scan(evaluator: Evaluator, node: ir.Scan) -> None:
-    emitter, lanes = evaluator.emitter, evaluator.target.lanes
-    ranges, vector_axis = (
-        sweeps.whole_ranges(evaluator, node.shape),
-        evaluator.best_axis(node.source),
-    )
-    order = sorted(range(len(ranges)), key=lambda axis: axis == vector_axis)
-    result = evaluator.scratch.allocate(
-        node.dtype, [evaluator.scalar(a.bound) for a in node.shape], order
-    )
-    count = ranges[node.axis].count
-    if vector_axis != node.axis:
-        with flow.loop(emitter, 0, count) as row:
+    def down_columns(self) -> list[Memory]:
+        """A few rows in each go over the results, so memory is read in nearly its own order."""
+        evaluator, emitter, span = self.evaluator, self.emitter, self.span
+        inner, shape = self.kept.index(self.vector_axis), self.work.reductions[0].shape
+        buffers = [
+            allocate(evaluator, dtype, shape, inner, self.lanes)
+            for combiner in self.combiners
+            for dtype in combiner.dtypes
+        ]
+        others = placed(self.ranges, self.axis, Range(span.start, emitter.constant(1), 1))
+        height = 8 if self.ranges[self.vector_axis].exceeds(128) else 64
+        with flow.loop(emitter, 0, emitter.maximum(span.count, 1), height) as group:
             emitter.fence()
 
             def visit(point: Point) -> None:
-                above = placed(point.positions, node.axis, Position(row.index - 1))
-                before = memory.load(
-                    result, above, point.lanes, point.active, row.index > 0, evaluator.target
-                )
-                total = before + evaluator.read(node.source, point)
-                memory.store(result, point.positions, total, point.lanes, point.active)
+                place = [point.positions[axis] for axis in self.kept]
+                last = emitter.minimum(group.index + height, span.count)
+                with flow.loop(emitter, group.index, last, 1, self.identities(point.lanes)) as row:
+                    at = placed(point.positions, self.axis, Position(row.index))
+                    row.values = self.absorb(row.values, replace(point, positions=at), None)
 
-            one_row = placed(ranges, node.axis, Range(row.index, emitter.constant(1), 1))
-            sweeps.sweep(evaluator, one_row, vector_axis, visit)
-    else:
-        zero = emitter.constant(0, conversions.element_of(node.dtype), lanes)
-        with (
-            sweeps.nest(emitter, ranges, (node.axis,)) as positions,
-            flow.loop(emitter, 0, count, lanes, [zero]) as part,
-        ):
-            active = memory.first_lanes(count - part.index, lanes)
-            point = Point(placed(positions, node.axis, Position(part.index, 1)), lanes, active)
-            total = emitter.splat(evaluator.read(node.source, point), lanes)
-            for shift in (1 << bit for bit in range(lanes.bit_length() - 1)):
-                total += emitter.shuffle(
-                    total, zero, [i - shift if i >= shift else lanes for i in range(lanes)]
-                )
-            total += part.values[0]
-            memory.store(result, point.positions, total, lanes, active)
-            part.values = [emitter.shuffle(total, total, [lanes - 1] * lanes)]
-    evaluator.buffers[node] = result
+                def with_earlier() -> list[Reg]:
+                    earlier = [x.vector(place, point.lanes, storing=False).load() for x in buffers]
+                    return self.combined(earlier, row.values)
+
+                totals = flow.choose(emitter, group.index > 0, with_earlier, lambda: row.values)
+                for buffer, total in zip(buffers, totals, strict=True):
+                    memory.store(buffer, place, total, point.lanes, None)
+
+            sweeps.sweep(evaluator, others, self.vector_axis, visit, 4 if self.registers < 3 else 2)
+        rest = iter(buffers)
+        return [[next(rest) for _ in combiner.dtypes][-1] for combiner in self.combiners]

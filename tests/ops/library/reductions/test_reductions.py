@@ -63,7 +63,7 @@ def test_split_rows_repeat_bit_for_bit(name):
     assert first.tobytes() == second.tobytes()
 
 
-@pytest.mark.parametrize(("shape", "axis"), [((1 << 21, 2), 0), ((9, 30_000), 1)])
+@pytest.mark.parametrize(("shape", "axis"), [((1 << 24,), 0), ((1 << 21, 2), 0), ((9, 30_000), 1)])
 def test_long_sums_stay_accurate(shape, axis):
     x = np.full(shape, 0.1, np.float32)
     true = np.cumsum(x, axis, np.float64)

@@ -7,6 +7,7 @@ import numpy as np
 from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
+from kernwright.hardware.resources import SHORT_AXIS
 from kernwright.ops.definition import Cost, Op, TensorSpec
 from kernwright.ops.library.reductions.attributes import check_axis, check_floats
 from kernwright.ops.library.reductions.sums import ROUNDING
@@ -23,33 +24,41 @@ def softmax(
     out: kw.Tensor,
     partials: kw.Tensor,
     block: int,
+    STAGED: kw.Const[bool],
     KEPT: kw.Const[int],
     ROWS: kw.Const[int],
 ) -> None:
-    if partials is not None:
-        for *rows, k in kw.grid(x.shape, blocks(KEPT, ROWS, block)):
-            v = x[*rows, k]
-            # A part that is all -inf must add up to 0, not NaN.
-            top = kw.maximum(kw.max(v, axis=1), _LOWEST)
-            partials[0, *rows, k.start // block] = top
-            partials[1, *rows, k.start // block] = kw.sum(kw.exp(v - top[:, None]), axis=1)
+    """If `STAGED`, the exponentials wait in `out` for their sum, so none is computed twice."""
     for *rows, k in kw.grid(x.shape, blocks(KEPT, ROWS, block)):
         v = x[*rows, k]
+        # A part of a row that is all -inf must add up to 0, not NaN.
+        top = kw.maximum(kw.max(v, axis=1), _LOWEST)
+        weights = kw.exp(v - top[:, None])
+        total = kw.sum(weights, axis=1)
+        if STAGED:
+            out[*rows, k] = weights
+            weights = out[*rows, k]
         if partials is None:
-            weights = kw.exp(v - kw.max(v, axis=1, keepdims=True))
-            total = kw.sum(weights, axis=1, keepdims=True)
+            out[*rows, k] = weights * (1 / total)[:, None]
         else:
+            partials[0, *rows, k.start // block] = top
+            partials[1, *rows, k.start // block] = total
+    if partials is not None:
+        for *rows, k in kw.grid(x.shape, blocks(KEPT, ROWS, block)):
             tops, totals = partials[0, *rows], partials[1, *rows]
-            top = kw.max(tops, axis=1, keepdims=True)
-            total = kw.sum(totals * kw.exp(tops - top), axis=1, keepdims=True)
-            weights = kw.exp(v - top)
-        out[*rows, k] = weights * (1 / total)
+            top, own = kw.max(tops, axis=1), partials[0, *rows, k.start // block]
+            total = kw.sum(totals * kw.exp(tops - top[:, None]), axis=1)
+            weights = out[*rows, k] if STAGED else kw.exp(x[*rows, k] - own[:, None])
+            out[*rows, k] = weights * (kw.exp(own - top) / total)[:, None]
 
 
 def launch(x: HostArray, *, out: HostArray, axis: int = -1, **config: Any) -> None:
-    if out.size:
-        tiling, (x, out) = as_rows((axis % x.ndim,), (x, out), config)
-        softmax(x, out, tiling.partials(dtypes.float32, 2), tiling.block, **tiling.keywords)
+    if not out.size:
+        return
+    tiling, (x, out) = as_rows((axis % x.ndim,), (x, out), config)
+    partials = tiling.partials(dtypes.float32, 2)
+    staged = out.itemsize == 4 and (partials is not None or tiling.block > SHORT_AXIS)
+    softmax(x, out, partials, tiling.block, STAGED=staged, **tiling.keywords)
 
 
 def outputs(input: HostArray, *, axis: int = -1) -> list[TensorSpec]:
