@@ -58,3 +58,11 @@ def test_without_peers_the_means_are_unknown():
     summary = summarize_cases([timed("a")])
     assert summary.speedup_geomean is None
     assert summary.worst is None
+
+
+def test_families_have_their_own_means():
+    cases = [timed("a", speedup=2.0, family="norm"), timed("b", speedup=0.5, family="norm")]
+    norms, others = summarize_cases([*cases, timed("c", speedup=3.0)]).families
+    assert (norms.family, norms.cases, norms.lowest_speedup) == ("norm", 2, 0.5)
+    assert norms.speedup_geomean == pytest.approx(1)
+    assert (others.family, others.cases) == ("other", 1)

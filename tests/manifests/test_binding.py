@@ -67,3 +67,26 @@ def test_the_one_stale_real_case_is_found(shared, monkeypatch):
     bound = [bind_case(case) for manifest in manifests for case in manifest.cases]
     ((name, warning),) = [(one.case.name, text) for one in bound for text in one.warnings]
     assert "m1-k8192-n2048" in name and "12.5% more" in warning
+
+
+def test_the_values_of_axes_shape_the_output(read_cases):
+    axes = {**tensor(2, dtype="int64"), "data": [0, -1]}
+    (case,) = read_cases({"inputs": {"axes": axes, "x": tensor(2, 3, 4)}}, op="ai.onnx.ReduceSum")
+    bound = bind_case(case)
+    assert (len(bound.inputs), bound.outputs[0].shape) == (1, (1, 3, 1))
+
+
+def test_an_endless_list_of_axes_is_refused_before_it_is_made(read_cases):
+    inputs = {"data": tensor(2), "axes": tensor(10**12, dtype="int64")}
+    (case,) = read_cases({"inputs": inputs}, op="ai.onnx.ReduceSum")
+    with pytest.raises(InputError, match="the limit is 1024"):
+        bind_case(case)
+
+
+@pytest.mark.parametrize("listed", [0, 1, 3])
+def test_a_case_gets_the_optional_outputs_that_it_lists(read_cases, listed):
+    outputs = {"y": tensor(2, 3), "mean": tensor(2, 1), "deviation": tensor(2, 1)}
+    given = {"inputs": {"x": tensor(2, 3), "scale": tensor(3)}}
+    given["outputs"] = dict(list(outputs.items())[:listed])
+    (case,) = read_cases(given, op="ai.onnx.LayerNormalization")
+    assert len(bind_case(case).outputs) == (listed or 3)

@@ -36,5 +36,6 @@ def test_every_light_case_fits_its_op():
 def test_filters_combine():
     assert names(op="com.microsoft.Gelu", primary=True) == ["gelu-f32-1048576"]
     assert names(op="gelu", patterns=["*2304000"], presets=["model"]) == ["gelu-f32-2304000"]
+    assert len(names(op="matmul")) == 46
     assert len(names(op="matmul", patterns=["*1536x1000", "*1536x1024"])) == 4
     assert not names(op="elu")

@@ -4,10 +4,33 @@ import dataclasses
 import math
 
 from kernwright.bench.results import CaseResult, RunResult, Work
-from kernwright.tables.kernel_table import KernelRow
+from kernwright.tables.kernel_table import Family, KernelRow
 
 # Published kernel tables spell the float dtypes this way.
 _SHORT_DTYPES = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16"}
+# The table has fewer families than the ops, and draws a few of their borders elsewhere.
+_BY_FAMILY: dict[str | None, Family] = {
+    "elementwise": "elementwise",
+    "reduction": "reduce",
+    "norm": "reduce",
+    "movement": "copy",
+    "matmul": "gemm",
+    "gemm": "gemm",
+    "int8": "gemm",
+    "sparse": "gemm",
+    "attention": "attention",
+    "convolution": "conv",
+}
+_BY_TYPE: dict[str, Family] = {
+    "cast": "cast",
+    "rotaryembedding": "elementwise",
+    "timestepembedding": "elementwise",
+    "biasgelu": "elementwise",
+    "siluandmul": "elementwise",
+    "addrmsnorm": "reduce",
+    "groupnormsilu": "reduce",
+    "embeddingbag": "reduce",
+}
 
 
 def kernel_rows(run: RunResult) -> list[KernelRow]:
@@ -20,25 +43,56 @@ def kernel_rows(run: RunResult) -> list[KernelRow]:
 
 
 def _row(run: RunResult, case: CaseResult, work: Work, seconds: float) -> KernelRow:
-    output = work.output_shapes[0]
+    op_type = case.op.rpartition(".")[2].lower()
     row = KernelRow(
         source=f"kernwright-{run.kernwright_version}",
         gpu=run.device_description,
-        kernel_family="other",
+        kernel_family=_BY_TYPE.get(op_type) or _BY_FAMILY.get(case.family) or _guess_family(work),
         kernel_name=case.name,
         dtype=_SHORT_DTYPES.get(work.dtype, work.dtype),
-        numel=math.prod(output),
-        op_type=case.op.rpartition(".")[2].lower(),
+        numel=math.prod(work.output_shapes[0]),
+        op_type=op_type,
         gpu_time_duration_ms=seconds * 1e3,
     )
+    if row.kernel_family == "gemm":
+        return _with_product_sizes(row, work)
+    return _with_attention_sizes(row, work) if row.kernel_family == "attention" else row
+
+
+def _guess_family(work: Work) -> Family:
+    """Of a user's op."""
     if work.summed_length is not None:
-        # A 1-D operand leaves its axis out of the output.
-        axes = list(output)
-        columns = axes.pop() if len(work.shapes[1]) > 1 else 1
-        rows = axes.pop() if len(work.shapes[0]) > 1 else 1
-        return dataclasses.replace(
-            row, kernel_family="gemm", bs=math.prod(axes), M=rows, N=columns, K=work.summed_length
-        )
-    if work.shapes and all(shape == output for shape in (*work.shapes, *work.output_shapes)):
-        return dataclasses.replace(row, kernel_family="elementwise")
-    return row
+        return "gemm"
+    return (
+        "elementwise" if work.shapes and len({*work.shapes, *work.output_shapes}) == 1 else "other"
+    )
+
+
+def _with_product_sizes(row: KernelRow, work: Work) -> KernelRow:
+    axes, (a, b, *_) = list(work.output_shapes[0]), work.shapes
+    # A 1-D operand leaves its axis out of the output.
+    columns = axes.pop() if len(b) > 1 and axes else 1
+    rows = axes.pop() if len(a) > 1 and axes else 1
+    terms = work.summed_length
+    if terms is None:
+        terms = a[-2 if work.attributes.get("transA") else -1]
+    return dataclasses.replace(row, bs=math.prod(axes), M=rows, N=columns, K=terms)
+
+
+def _with_attention_sizes(row: KernelRow, work: Work) -> KernelRow:
+    query, key, *_ = work.shapes
+    if len(query) == 3:  # The heads lie side by side in the last axis.
+        heads, kv_heads = work.attributes["q_num_heads"], work.attributes["kv_num_heads"]
+        head_dim = query[-1] // heads
+    else:
+        heads, kv_heads, head_dim = query[-3], key[-3], query[-1]
+    present_key = work.output_shapes[1:2] or [key]
+    return dataclasses.replace(
+        row,
+        bs=math.prod(query[: -3 if len(query) > 3 else 1]),
+        seq=query[-2],
+        n_heads=heads,
+        kv_heads=kv_heads,
+        head_dim=head_dim,
+        kv_len=present_key[0][-2],
+    )

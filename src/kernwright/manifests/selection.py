@@ -17,7 +17,7 @@ def select_cases(
     """The cases that pass every filter. The preset "all" passes any case.
 
     An op may be given by its last part, in any case. A manifest's opt-in presets are left out
-    unless presets or patterns are given.
+    unless an op, presets or patterns are given.
     """
     wanted = {preset.lower() for preset in presets}
     return [
@@ -28,7 +28,7 @@ def select_cases(
         and (not patterns or any(_matches(case.name, pattern) for pattern in patterns))
         and (not wanted or "all" in wanted or case.preset in wanted)
         and (not primary or case.primary)
-        and (wanted or patterns or case.preset not in manifest.opt_in_presets)
+        and (op or wanted or patterns or case.preset not in manifest.opt_in_presets)
     ]
 
 

@@ -22,7 +22,7 @@ from kernwright.ops.user_op import build_op
 from kernwright.tuner.space import Config, Space
 
 _FAMILIES = (attention, convolution, elementwise, matmul, movement, norms, reductions)
-_BUILT_IN = {
+BUILT_IN = {
     name: f"{family.__name__}.{place}" for family in _FAMILIES for name, place in family.OPS.items()
 }
 
@@ -30,7 +30,7 @@ _registered: dict[str, Op] = {}
 
 
 def op_names() -> list[str]:
-    return sorted({*_BUILT_IN, *_registered})
+    return sorted({*BUILT_IN, *_registered})
 
 
 def find_op(name: str) -> Op:
@@ -39,7 +39,7 @@ def find_op(name: str) -> Op:
         raise ArgumentError(f"an op is named by a string, not by {type(name).__name__}")
     if name in _registered:
         return _registered[name]
-    if name in _BUILT_IN:
+    if name in BUILT_IN:
         return built_in_op(name)
     raise ArgumentError(
         f"unknown op {name!r:.80}{suggestion(name, op_names())}; `kernwright ops` lists the ops. "
@@ -49,7 +49,7 @@ def find_op(name: str) -> Op:
 
 @functools.cache
 def built_in_op(name: str) -> Op:
-    module, _, attribute = _BUILT_IN[name].rpartition(".")
+    module, _, attribute = BUILT_IN[name].rpartition(".")
     found: Op = getattr(importlib.import_module(module), attribute)
     return found
 
