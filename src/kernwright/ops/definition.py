@@ -94,6 +94,8 @@ class Op:
     Without it, an op with an ONNX name is one node. It gives the names of the outputs.
     """
     family: Family = "other"
+    attributes: tuple[str, ...] = ()
+    """Their names, for listing, if `outputs` does not name them as its keywords."""
     folded: tuple[str, ...] = ()
     """Further inputs in ONNX, such as `axes`, whose values arrive as attributes of these names."""
     optional_outputs: bool = False

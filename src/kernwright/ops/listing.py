@@ -23,5 +23,7 @@ def list_ops() -> list[OpSummary]:
 
 
 def _attributes(op: Op) -> tuple[str, ...]:
+    if op.attributes:
+        return op.attributes
     parameters = inspect.signature(op.outputs).parameters.values()
     return tuple(x.name for x in parameters if x.kind is x.KEYWORD_ONLY and x.name not in op.folded)
