@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from kernwright.dtypes import HostArray
+from kernwright.ir.options import Options
 from kernwright.ops.definition import Cost, Op
 from kernwright.ops.library.attention import arguments, configs, kernels, reference
 from kernwright.ops.library.attention.arguments import Attributes, Inputs
 from kernwright.ops.library.attention.heads import by_heads
+from kernwright.ops.library.blocks import divide
+from kernwright.ops.library.movement.copying import copied
 
-_COPIED_POSITIONS = 256
+_COPIED_ELEMENTS = 16384
 
 
 def launch(
@@ -25,12 +28,12 @@ def launch(
     lengths: Any = None,
     *,
     out: HostArray | tuple[HostArray, ...],
+    VARIANT: str,
     BM: int,
     BN: int,
     SPLITS: int,
     THREADS: int,
     PREFETCH: int,
-    UNROLL: int,
     **attributes: Any,
 ) -> None:
     given = arguments.parse(**attributes)
@@ -47,8 +50,6 @@ def launch(
         arguments.check_lengths(lengths, k.shape[2])
     if others or past_key is not None:
         k, v = _present(past_key, k, others[:1]), _present(past_value, v, others[1:2])
-    if not (y.size or others[2:]):
-        return
 
     tokens, scale = q.shape[2], given.scale_for(q.shape[3])
     past = 0 if past_key is None else past_key.shape[2]
@@ -73,8 +74,8 @@ def launch(
         *(q, k, v, mask, lengths, y, parts, *scalars, rows),
         BN=BN,
         CAPPED=bool(given.softcap),
-        FEW_ROWS=rows <= configs.FEW_ROWS,
-        options=configs.options(THREADS, PREFETCH, UNROLL),
+        FEW_ROWS=VARIANT == "decode",
+        options=configs.options(VARIANT, THREADS, PREFETCH, k.shape[3] * k.itemsize, k.strides[2]),
     )
 
 
@@ -82,9 +83,7 @@ def _apart_from(outputs: list[HostArray], x: Any) -> Any:
     """`x`, or a copy of it if it may overlap an output."""
     if x is None or not any(np.may_share_memory(x, out) for out in outputs):
         return x
-    copy, leading = np.empty(x.shape, x.dtype), (None,) * (4 - x.ndim)
-    kernels.append(None, x[leading], copy[leading], _COPIED_POSITIONS)
-    return copy
+    return copied(x, _COPIED_ELEMENTS, Options())
 
 
 def _present(past: HostArray | None, new: HostArray, wanted: list[HostArray]) -> HostArray:
@@ -95,7 +94,7 @@ def _present(past: HostArray | None, new: HostArray, wanted: list[HostArray]) ->
         return new
     else:
         present = np.empty((*new.shape[:2], past.shape[2] + new.shape[2], new.shape[3]), new.dtype)
-    kernels.append(past, new, present, _COPIED_POSITIONS)
+    kernels.append(past, new, present, divide(_COPIED_ELEMENTS, new.shape[3] or 1))
     return present
 
 
@@ -120,13 +119,11 @@ def _grouped(
 
 
 def cost(*arrays: Any, **attributes: Any) -> Cost:
-    """Keys outside a query's window take no arithmetic. The mask and the padding are not read."""
+    """Keys outside a query's window take no arithmetic. What a mask or padding hides counts."""
     inputs, given = Inputs(*arrays), Attributes(**attributes)
     sizes, (left, right) = arguments.measure(inputs, given), given.window
-    first = 0 if inputs.past_key is None else inputs.past_key.shape[2]
-    positions = np.arange(sizes.queries) + (
-        first if inputs.lengths is None else sizes.keys - sizes.queries
-    )
+    first = sizes.past if inputs.lengths is None else sizes.keys - sizes.queries
+    positions = first + np.arange(sizes.queries)
     seen = np.clip(positions + right + 1, 0, sizes.keys) - np.clip(positions - left, 0, sizes.keys)
     products = sizes.batch * sizes.heads * int(seen.sum()) * (sizes.key_size + sizes.value_size)
     tensors = [x for x in (*inputs, *arguments.outputs(*arrays, **attributes)) if x is not None]

@@ -1,5 +1,6 @@
 """From torch's attention, whose leading axes broadcast, to calls of ONNX's, which has four axes."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from kernwright import dtypes
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
+from kernwright.ops.library.movement.functions import contiguous
 from kernwright.ops.registry import call_built_in
 from kernwright.runtime.array import host_empty
 
@@ -79,16 +81,16 @@ def _in_four_axes(
     inputs: list[HostArray], attributes: Mapping[str, Any], out: HostArray, device: str | None
 ) -> None:
     """One call where the strides let the batch axes merge, and else one for each leading index."""
-    batch, leading = int(np.prod(out.shape[:-3])), (None,) * (3 - out.ndim)
+    batch, leading = math.prod(out.shape[:-3]), (None,) * (3 - out.ndim)
     try:
         *views, merged = (
             x.reshape((batch, *x[leading].shape[-3:]), copy=False) for x in (*inputs, out)
         )
     except ValueError:
-        if any(np.shares_memory(out, x) for x in inputs):
-            raise ArgumentError(
-                f"{_NAME}: out cannot overlap an input where the batch axes do not merge"
-            ) from None
+        # One call must not write over the inputs of the next.
+        inputs = [
+            contiguous(x, device=device) if np.may_share_memory(x, out) else x for x in inputs
+        ]
         for index, part in enumerate(out):
             _in_four_axes([x[index] for x in inputs], attributes, part, device)
     else:

@@ -1,23 +1,35 @@
-"""Attention's default config and tuning space."""
+"""Attention's default config and tuning space.
+
+The rows of a step and the splits are arguments of the kernel, so they follow the lengths closely.
+All else is compiled in, and takes few values as a cache grows.
+"""
 
 import functools
+from dataclasses import dataclass
 from typing import Any
 
+from kernwright.errors import ArgumentError
 from kernwright.ir.options import Options
-from kernwright.ops.library.attention.arguments import Attributes, Inputs, Sizes, measure
-from kernwright.ops.library.attention.kernels import MOST_ROWS
+from kernwright.ops.library.attention.arguments import Attributes, Inputs, measure
+from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.runtime.devices import get_device
 from kernwright.tuner.space import Config, Space
 
-FEW_ROWS = 4
-"""Up to this many rows are multiplied by the keys as they lie."""
 # Less work than this many multiply-adds is done before a second thread could start.
 _SHARED_WORK = 1 << 17
+# The rows of a register tile.
+_STRIP = 6
+_MOST_DECODED_ROWS = 16
+_SHORTEST_SPLIT = 128
 
 
 @functools.lru_cache(maxsize=256, typed=True)
-def options(threads: int, prefetch: int, unroll: int) -> Options:
-    return Options(threads=threads, prefetch=prefetch, unroll=unroll)
+def options(variant: str, threads: int, prefetch: int, key_bytes: int, key_stride: int) -> Options:
+    """`prefetch` counts the bytes of one head's keys, which need not lie side by side."""
+    if variant not in ("prefill", "decode"):
+        raise ArgumentError(f"VARIANT must be prefill or decode, not {variant!r}")
+    ahead = min(max(divide(prefetch, key_bytes or 1) * key_stride, 0), 1 << 20)
+    return Options(dot_order="columns", threads=threads, prefetch=ahead, unroll=4)
 
 
 def folds_heads(queries: int) -> bool:
@@ -25,36 +37,79 @@ def folds_heads(queries: int) -> bool:
     return queries < 48
 
 
-def _divide(size: int, parts: int) -> int:
-    return -(-size // parts)
+@dataclass(frozen=True, slots=True)
+class _Problem:
+    """The work as the kernel sees it."""
+
+    heads: int
+    """In the whole batch, counting those that are folded together as one."""
+    rows: int
+    keys: int
+    """The most that a row sees."""
+    decodes: bool
+    banded: bool
+    threads: int
 
 
-def _default(sizes: Sizes, given: Attributes) -> Config:
+def _problem(arrays: tuple[Any, ...], attributes: dict[str, Any]) -> _Problem:
+    given, device = Attributes(**attributes), get_device()
+    sizes = measure(Inputs(*arrays), given)
     heads, rows = sizes.batch * sizes.heads, sizes.queries
     if folds_heads(rows) and heads:
         heads, rows = sizes.batch * sizes.key_heads, rows * sizes.heads // sizes.key_heads
-    heads, rows = max(heads, 1), max(rows, 1)
-    work = heads * max(rows, 4) * sizes.keys * (sizes.key_size + sizes.value_size)
-    threads = get_device().threads if work >= _SHARED_WORK else 1
-    tallest = 96 if given.is_causal else 192
-    blocks = max(_divide(rows, tallest), min(_divide(threads, heads), rows // 48))
-    steps = heads * blocks
+    heads, rows, keys = max(heads, 1), max(rows, 1), min(sizes.keys, sum(given.window) + 1)
+    # Summing across a vector is a cost for each row; turning a key, for each of its vectors.
+    few = min(max(8, sizes.key_size // device.resources.lanes), _MOST_DECODED_ROWS)
+    # Each number of decoded rows is compiled, which the many lengths of short prompts must not be.
+    decodes = rows <= few and (sizes.queries == 1 or keys >= 256)
+    work = heads * max(rows, 4) * keys * (sizes.key_size + sizes.value_size)
+    threads = device.threads if work >= _SHARED_WORK else 1
+    return _Problem(heads, rows, keys, decodes, min(given.window) < sizes.keys, threads)
+
+
+def _even_block(rows: int, tallest: int) -> int:
+    """The height of equal blocks, in whole strips, that are about `tallest` at most."""
+    return min(rows, equal_block(rows, divide(rows, tallest), _STRIP))
+
+
+def _default(problem: _Problem) -> Config:
+    heads, rows, keys, threads = problem.heads, problem.rows, problem.keys, problem.threads
+    # A taller block shares the turning of its keys more, but overhangs a diagonal more.
+    tallest = min(max(keys // 10, 48), 144) if problem.banded else 144
+    if heads * divide(rows, tallest) < 4 * threads and threads > 1:
+        tallest = min(tallest, max(48, heads * rows // (4 * threads)))
+    block = _even_block(rows, tallest)
+    steps = heads * divide(rows, block)
     balanced = steps % threads == 0 or steps >= 4 * threads
+    splits = 1 if balanced else min(divide(4 * threads, steps), keys // _SHORTEST_SPLIT)
+    # A panel of values, a register tile wide, stays in the first-level cache.
+    prefill_keys = 256 if get_device().resources.lanes <= 8 else 128
     return {
-        "BM": rows if blocks == 1 else _divide(rows, 6 * blocks) * 6,
-        "BN": 256,
-        "SPLITS": 1 if balanced else max(1, min(_divide(4 * threads, steps), sizes.keys // 256)),
+        "VARIANT": "decode" if problem.decodes else "prefill",
+        "BM": block,
+        "BN": 128 if problem.decodes else prefill_keys,
+        "SPLITS": max(splits, 1),
         "THREADS": threads,
-        "PREFETCH": 256,
-        "UNROLL": 4,
+        "PREFETCH": 8192 if problem.decodes else 0,
     }
 
 
 def default(*arrays: Any, **attributes: Any) -> Config:
-    given = Attributes(**attributes)
-    return _default(measure(Inputs(*arrays), given), given)
+    return _default(_problem(arrays, attributes))
 
 
 def space(*arrays: Any, **attributes: Any) -> Space:
-    base = default(*arrays, **attributes)
-    return Space({"BM": sorted({base["BM"], 48, 96, 192, MOST_ROWS}), "BN": [64, 128, 256, 512]})
+    problem = _problem(arrays, attributes)
+    base, few = _default(problem), problem.rows <= _MOST_DECODED_ROWS
+    splits = (1, 2, problem.threads, 4 * problem.threads) if folds_heads(problem.rows) else (1,)
+    most_splits = max(1, problem.keys // _SHORTEST_SPLIT)
+    blocks = (_even_block(problem.rows, tallest) for tallest in (24, 48, 96, 144, 288))
+    return Space(
+        {
+            "VARIANT": ["decode", "prefill"] if few else ["prefill"],
+            "BM": sorted({base["BM"], *blocks}),
+            "BN": [32, 64, 128, 256] if few else [64, 128, 256, 512],
+            "SPLITS": sorted({base["SPLITS"], *(x for x in splits if x <= most_splits)}),
+            "PREFETCH": [0, 2048, 8192, 16384] if folds_heads(problem.rows) else [0],
+        }
+    )

@@ -27,10 +27,28 @@ def _scores(queries: Any, keys: Any, softcap: Any, few_rows: bool) -> Any:
 
 
 @kw.func
+def _shown(mask: Any) -> Any:
+    return mask if mask.dtype == kw.bool else mask != -math.inf
+
+
+@kw.func
 def _masked(scores: Any, mask: Any) -> Any:
-    if mask.dtype == kw.bool:
-        return kw.where(mask, scores, -math.inf)
-    return kw.where(mask == -math.inf, -math.inf, scores + mask)
+    return kw.where(_shown(mask), scores if mask.dtype == kw.bool else scores + mask, -math.inf)
+
+
+@kw.func
+def _trimmed(mask: Any, head: Any, m: Any, start: int, stop: int) -> tuple[int, int]:
+    """A range of keys without those at its ends which the mask hides from every row."""
+    low, high = start, stop
+    if start < stop and not _shown(mask[*head, m.start, start]) & _shown(
+        mask[*head, m.stop - 1, stop - 1]
+    ):
+        low, high = stop, start
+        for n in kw.tiles(start, stop, 1024):
+            shown = kw.max(_shown(mask[*head, m, n]), axis=0)
+            low = min(low, int(kw.min(kw.where(shown, n.index, stop))))
+            high = max(high, int(kw.max(kw.where(shown, n.index + 1, 0))))
+    return max(start, low), min(stop, high)
 
 
 @kw.func
@@ -74,6 +92,8 @@ def flash_attention(
         positions = m.index % tokens + (past if lengths is None else length - tokens)
         first, last = int(kw.min(positions)), int(kw.max(positions))
         start, stop = max(first - left, 0), min(last + right + 1, length, k.shape[2])
+        if mask is not None:
+            start, stop = _trimmed(mask, (b, h, g), m, start, stop)
         if parts is not None:
             share = -((start - stop) // splits)
             start, stop = max(start + split * share, 0), min(start + (split + 1) * share, stop)

@@ -10,7 +10,8 @@ from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError, KernelError
 from kernwright.ops.definition import Cost, Op, TensorSpec
-from kernwright.ops.library.attention.heads import by_heads, check_integer, shape_by_heads
+from kernwright.ops.library.attention.heads import by_heads, shape_by_heads
+from kernwright.ops.library.attributes import check_dtype, check_integer
 from kernwright.runtime.kernel import kernel
 from kernwright.tuner.space import Config, Space
 
@@ -98,7 +99,6 @@ def outputs(
     num_heads: int = 0,
 ) -> list[TensorSpec]:
     check_integer(_NAME, "interleaved", interleaved, 0, 1)
-    check_integer(_NAME, "num_heads", num_heads, 0)
     batch, _, tokens, size = shape_by_heads(_NAME, "X", x, "num_heads", num_heads)
     check_integer(_NAME, "rotary_embedding_dim", rotary_embedding_dim, 0, size)
     half, odd = divmod(rotary_embedding_dim or size, 2)
@@ -121,9 +121,8 @@ def outputs(
             f"{_NAME}: cos_cache is {shape} and sin_cache is {tuple(sin_cache.shape)}, "
             f"but both must be ({wanted}, {half})"
         )
-    for cache in (cos_cache, sin_cache):
-        if not dtypes.is_float(cache.dtype):
-            raise ArgumentError(f"{_NAME}: the caches must hold floats, not {cache.dtype}")
+    check_dtype(_NAME, "cos_cache", cos_cache, dtypes.FLOATS)
+    check_dtype(_NAME, "sin_cache", sin_cache, dtypes.FLOATS)
     return [TensorSpec(tuple(x.shape), x.dtype)]
 
 
