@@ -14,3 +14,5 @@ class Resources:
     """Vector registers."""
     l2: int
     """Bytes of second-level cache."""
+    byte_group: int = 1
+    """The 8-bit terms that a `dot` packs into each lane."""

@@ -13,7 +13,13 @@ from kernwright.backends.cpu import abi, jit, peak
 from kernwright.backends.cpu.abi import Kind, Status
 from kernwright.backends.cpu.lowering import ENTRY, lower
 from kernwright.backends.cpu.pool import Pool, support_library, thread_count
-from kernwright.backends.cpu.target import VECTOR_SETS, Target, generic_target, host_targets
+from kernwright.backends.cpu.target import (
+    EXTENDED_SETS,
+    VECTOR_SETS,
+    Target,
+    generic_target,
+    host_targets,
+)
 from kernwright.errors import ArgumentError, DeviceError, Error, KernelError, LimitError
 from kernwright.hardware.host import host_cpu
 from kernwright.hardware.resources import SHORT_AXIS, Resources
@@ -47,7 +53,7 @@ def _pool(cache: Cache) -> Pool:
 
 def source(function: ir.Function, options: Options, device: str, assembly: bool) -> str:
     """LLVM IR or assembly for "cpu", or for "cpu:" and any vector set."""
-    targets = {f"cpu:{name}": generic_target(name) for name in VECTOR_SETS}
+    targets = {f"cpu:{name}": generic_target(name) for name in VECTOR_SETS + EXTENDED_SETS}
     targets |= {f"cpu:{name}": target for name, target in host_targets().items()}
     targets["cpu"] = next(iter(host_targets().values()))
     if (target := targets.get(device)) is None:
@@ -65,11 +71,6 @@ class Program:
             Kind.TENSOR if isinstance(x, ir.Tensor) else _KINDS[x.dtype]
             for x in function.parameters
         ]
-        if len(self._kinds) > abi.MOST_ARGUMENTS:
-            count, limit = len(self._kinds), abi.MOST_ARGUMENTS
-            raise ArgumentError(
-                f"{function.name} was given {count} arguments, but the limit is {limit}"
-            )
         self._run = pool.caller(self._library[ENTRY], self._kinds, trusted=True)
 
     def shortcut(self, missing: Sequence[bool]) -> Callable[..., int]:
@@ -125,7 +126,7 @@ class CpuDevice:
         self.identity = f"cpu {host_cpu().name} {target.cpu} {target.name} L2={target.l2}"
         self.code_key = _describe(target)
         """All that code for this device depends on, beyond the IR, options and our own source."""
-        self.resources = Resources(target.lanes, target.registers, target.l2)
+        self.resources = Resources(target.lanes, target.registers, target.l2, target.byte_group)
         self._threads = thread_count()
 
     @property

@@ -6,16 +6,17 @@ and after the last they go from registers straight to the statement that uses th
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from kernwright import dtypes
-from kernwright.backends.cpu import conversions, flow, memory, sweeps
-from kernwright.backends.cpu.dot_schedule import choose_schedule
-from kernwright.backends.cpu.dot_staging import Left, Pass, Reading, Right
+from kernwright.backends.cpu import flow, memory, sweeps
+from kernwright.backends.cpu.dot_arithmetic import Arithmetic, choose_arithmetic
+from kernwright.backends.cpu.dot_inner import InnerProducts
+from kernwright.backends.cpu.dot_schedule import Schedule, choose_schedule
+from kernwright.backends.cpu.dot_staging import Left, Pass, Reading, Right, passes
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import Evaluator, Point
 from kernwright.backends.cpu.memory import Memory, Position
-from kernwright.backends.cpu.scratch import ceiling_divide, round_up
+from kernwright.backends.cpu.scratch import ceiling_divide
 from kernwright.backends.cpu.sweeps import Range
 from kernwright.ir import nodes as ir
 
@@ -24,7 +25,12 @@ def multiply(
     evaluator: Evaluator, dot: ir.Dot, visit: Callable[[Point], None], cheap: bool
 ) -> None:
     """Call `visit` with each vector of the product. A cheap one is repeated for each register."""
-    _Product(evaluator, dot, visit, cheap).emit()
+    arithmetic = choose_arithmetic(evaluator, dot)
+    schedule = choose_schedule(arithmetic)
+    if schedule.along_sums:
+        InnerProducts(arithmetic, schedule).emit(visit)
+    else:
+        _Product(arithmetic, schedule, visit, cheap).emit()
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +38,6 @@ class _Tile:
     """One register tile in one pass."""
 
     terms: Pass
-    first: Reg
-    last: Reg
     strip: Reg
     panel: Reg
     number: Reg
@@ -41,72 +45,54 @@ class _Tile:
 
 class _Product:
     def __init__(
-        self, evaluator: Evaluator, dot: ir.Dot, visit: Callable[[Point], None], cheap: bool
+        self,
+        arithmetic: Arithmetic,
+        schedule: Schedule,
+        visit: Callable[[Point], None],
+        cheap: bool,
     ) -> None:
-        self.evaluator, self.dot, self.visit, self.cheap = evaluator, dot, visit, cheap
+        self.arithmetic, self.schedule, self.visit, self.cheap = arithmetic, schedule, visit, cheap
+        self.evaluator = evaluator = arithmetic.evaluator
         self.emitter, self.lanes = evaluator.emitter, evaluator.target.lanes
-        self.schedule = schedule = choose_schedule(evaluator, dot)
-        self.left, self.right = (
-            Left(evaluator, dot.left, schedule),
-            Right(evaluator, dot.right, schedule),
-        )
-        self.element = conversions.element_of(dot.dtype)
-        inner = dot.left.shape[1]
-        self.length = evaluator.scalar(inner.extent)
-        self.one_pass = inner.capacity is not None and inner.capacity <= schedule.depth
-        height, width = (evaluator.scalar(axis.bound) for axis in dot.shape)
+        self.dot, self.element = arithmetic.dot, arithmetic.element
+        self.left, self.right = Left(arithmetic, schedule), Right(arithmetic, schedule)
+        height, width = (evaluator.scalar(axis.bound) for axis in self.dot.shape)
         with flow.outermost(self.emitter):
             tiles = ceiling_divide(height, schedule.rows) * ceiling_divide(width, schedule.columns)
-        tile = schedule.rows * schedule.columns
-        self.sums = evaluator.scratch.allocate(dot.dtype, (1 if self.one_pass else tiles, tile))
+        self.sums = evaluator.scratch.allocate(
+            self.dot.dtype, (1 if schedule.one_pass else tiles, schedule.rows * schedule.columns)
+        )
 
     def emit(self) -> None:
-        emitter, schedule, length = self.emitter, self.schedule, self.length
-        if self.one_pass:
-            self._pass(
-                Pass(emitter.constant(0), length),
-                emitter.constant(1, "i1"),
-                emitter.constant(1, "i1"),
-            )
-            return
-        # Passes of nearly equal depth; an empty sum still takes one, which gives zeros.
-        some = emitter.maximum(length, 1)
-        even = ceiling_divide(some, ceiling_divide(some, schedule.depth))
-        depth = emitter.minimum(round_up(even, self.lanes), schedule.depth)
-        with flow.loop(emitter, 0, some, depth) as current:
-            start = current.index
-            terms = Pass(start, emitter.minimum(length - start, depth))
-            self._pass(terms, start.equals(0), start + depth >= length)
-
-    def _pass(self, terms: Pass, first: Reg, last: Reg) -> None:
         emitter, schedule, left, right = self.emitter, self.schedule, self.left, self.right
         strips = ceiling_divide(left.height, schedule.rows)
         panels = ceiling_divide(right.width, schedule.columns)
-        left.stage(terms)
-        if schedule.by_columns:
-            with flow.loop(emitter, 0, panels) as panel:
-                right.stage(terms, panel.index, panel.index + 1)
-                with flow.loop(emitter, 0, strips) as strip:
-                    number = panel.index * strips + strip.index
-                    self._tile(_Tile(terms, first, last, strip.index, panel.index, number))
-        else:
-            right.stage(terms, emitter.constant(0), panels)
-            with flow.loop(emitter, 0, strips) as strip:
-                left.stage(terms, strip.index * schedule.rows)
+        with passes(self.arithmetic, schedule) as terms:
+            left.stage(terms)
+            if schedule.by_columns:
                 with flow.loop(emitter, 0, panels) as panel:
-                    number = strip.index * panels + panel.index
-                    left.prefetch(terms, (strip.index + 1) * schedule.rows, panel.index)
-                    self._tile(_Tile(terms, first, last, strip.index, panel.index, number))
+                    right.stage(terms, panel.index, panel.index + 1)
+                    with flow.loop(emitter, 0, strips) as strip:
+                        number = panel.index * strips + strip.index
+                        self._tile(_Tile(terms, strip.index, panel.index, number))
+            else:
+                right.stage(terms, emitter.constant(0), panels)
+                with flow.loop(emitter, 0, strips) as strip:
+                    left.stage(terms, strip.index * schedule.rows)
+                    with flow.loop(emitter, 0, panels) as panel:
+                        number = strip.index * panels + panel.index
+                        left.prefetch(terms, (strip.index + 1) * schedule.rows, panel.index)
+                        self._tile(_Tile(terms, strip.index, panel.index, number))
 
     def _tile(self, tile: _Tile) -> None:
         emitter, schedule = self.emitter, self.schedule
         remaining = self.right.width - tile.panel * schedule.columns
-        number = emitter.select(tile.first & tile.last, 0, tile.number)
+        number = emitter.select(tile.terms.first & tile.terms.last, 0, tile.number)
         slot = self.sums.address((Position(number), Position(emitter.constant(0))))
         before = (
             memory.zeros(emitter)
-            if self.one_pass
-            else emitter.select(tile.first, memory.zeros(emitter), slot)
+            if self.schedule.one_pass
+            else emitter.select(tile.terms.first, memory.zeros(emitter), slot)
         )
         # Vector by vector is slower for a whole panel, but beats padding for the stub of one.
         narrow = (remaining <= schedule.vectors // 2 * self.lanes) & int(schedule.vectors > 1)
@@ -116,7 +102,7 @@ class _Product:
             lambda: self._by_vectors(tile, remaining, before, slot),
             lambda: self._at_once(tile, remaining >= schedule.columns, before, slot),
         )
-        with flow.when(emitter, tile.last & ~done):
+        with flow.when(emitter, tile.terms.last & ~done):
             self._finish(slot, tile.strip * schedule.rows, tile.panel * schedule.columns)
 
     def _in_slot(self, slot: Reg, columns: Sequence[Reg | int]) -> list[Reg]:
@@ -130,7 +116,7 @@ class _Product:
 
     def _load(self, slot: Reg, columns: Sequence[Reg | int]) -> list[Reg]:
         emitter, pointers = self.emitter, self._in_slot(slot, columns)
-        if self.one_pass:
+        if self.schedule.one_pass:
             return [emitter.constant(0, self.element, self.lanes)] * len(pointers)
         return [emitter.load(self.element, pointer, self.lanes) for pointer in pointers]
 
@@ -166,16 +152,12 @@ class _Product:
             for index, value in enumerate(sums):
                 down, across = divmod(index, schedule.vectors)
                 column = tile.panel * schedule.columns + across * lanes
-                self.visit(
-                    Point(
-                        (Position(row + down), Position(column, 1)), lanes, given={self.dot: value}
-                    )
-                )
+                point = Point((Position(row + down), Position(column, 1)), lanes)
+                self.visit(self.arithmetic.result(value, point, complete=True))
             return [emitter.constant(1, "i1")]
 
-        direct = (
-            tile.last & whole_panel & (row + schedule.rows <= self.left.height) & int(self.cheap)
-        )
+        whole = whole_panel & (row + schedule.rows <= self.left.height)
+        direct = tile.terms.last & whole & self.arithmetic.is_complete & int(self.cheap)
         return flow.choose(emitter, direct, from_registers, lambda: self._rest(sums, slot, columns))
 
     def _finish(self, slot: Reg, row: Reg, column: Reg) -> None:
@@ -186,13 +168,12 @@ class _Product:
         def visit(point: Point) -> None:
             down, across = point.positions
             pointer = tile.address((Position(down.first - row), Position(across.first - column)))
-            self.visit(
-                replace(point, given={self.dot: emitter.load(self.element, pointer, self.lanes)})
-            )
+            total = emitter.load(self.element, pointer, point.lanes)
+            self.visit(self.arithmetic.result(total, point))
 
         width = emitter.minimum(self.right.width - column, schedule.columns)
         height = emitter.minimum(self.left.height - row, schedule.rows)
-        sweeps.masked_sweep(
+        sweeps.sweep(
             self.evaluator,
             (Range(row, height, schedule.rows), Range(column, width, schedule.columns)),
             1,
@@ -228,14 +209,10 @@ class _Product:
         term: Reg,
         read: Reading,
     ) -> list[Reg]:
-        vectors = [self.right.vector(tile.panel, x, tile.terms, term, read) for x in columns]
+        vectors = self.right.vectors(tile.panel, columns, tile.terms, term, read)
         result: list[Reg] = []
         for row in range(self.schedule.rows):
             element = self.left.element(tile.strip * self.schedule.rows, row, tile.terms, term)
             for vector in vectors:
-                total = sums[len(result)]
-                if self.dot.dtype == dtypes.float32:
-                    result.append(self.emitter.intrinsic("fmuladd", element, vector, total))
-                else:
-                    result.append(element * vector + total)
+                result.append(self.arithmetic.multiply_add(sums[len(result)], element, vector))
         return result

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from kernwright.backends.cpu.dot_arithmetic import Arithmetic
 from kernwright.backends.cpu.evaluation import Evaluator
 from kernwright.errors import LimitError
 from kernwright.ir import nodes as ir
+
+_FEW_ROWS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,53 +16,77 @@ class Schedule:
     vectors: int
     columns: int
     depth: int
-    """The terms of each sum in one pass."""
+    """The words of each sum in one pass."""
+    one_pass: bool
     stage_left: bool
     stage_right: bool
     by_columns: bool
+    along_sums: bool
+    """Whether vectors run along the sums. Each of `columns` is then a register for each row."""
     prefetch: int
     unroll: int
 
 
-def choose_schedule(evaluator: Evaluator, dot: ir.Dot) -> Schedule:
-    options, target = evaluator.options, evaluator.target
-    height, width = (axis.capacity for axis in dot.shape)
-    rows, vectors = _register_tile(evaluator, height, width)
+def choose_schedule(arithmetic: Arithmetic) -> Schedule:
+    evaluator, left, right = arithmetic.evaluator, arithmetic.left.value, arithmetic.right.value
+    options, lanes = evaluator.options, evaluator.target.lanes
+    height, width = (axis.capacity for axis in arithmetic.dot.shape)
+    along_sums = _runs_along_sums(arithmetic)
+    rows, vectors = (_inner_tile if along_sums else _register_tile)(arithmetic, height, width)
     one_strip = height is not None and height <= rows
-    one_panel = width is not None and width <= vectors * target.lanes
+    one_panel = width is not None and width <= vectors * lanes
 
     stage_right = options.stage_right
-    if evaluator.gathers(dot.right, 1):
-        stage_right = True
-    elif stage_right is None:
-        stage_right = not one_strip and dot.right not in evaluator.buffers
+    if stage_right is None:
+        stage_right = not one_strip and right not in evaluator.buffers
+    by_columns = options.dot_order == "columns" if options.dot_order else not stage_right
+    if evaluator.gathers(right, 1) or arithmetic.column_sums:
+        stage_right, by_columns = True, options.dot_order == "columns"
     stage_left = options.stage_left
-    if not _is_plain(evaluator, dot.left):
+    if along_sums or arithmetic.group > 1 or not _is_plain(evaluator, left):
         stage_left = True  # Scalar code in the innermost loop would compete with the products.
     elif stage_left is None:
         # In place, each row takes an address register and, at worst, a way of the same cache set.
-        in_tensor = dot.left not in evaluator.buffers
-        stage_left = (
-            in_tensor and not one_panel and (rows > 6 or evaluator.gathers(dot.left, 1) > 0)
-        )
+        in_tensor = left not in evaluator.buffers
+        stage_left = in_tensor and not one_panel and (rows > 6 or evaluator.gathers(left, 1) > 0)
 
-    inner = dot.left.shape[1]
-    depth = options.depth or (inner.capacity if inner.kind != "slice" else None) or 256
-    depth = max(1, min(depth, inner.capacity or depth, options.depth or 1024))
-    by_columns = options.dot_order == "columns" if options.dot_order else not stage_right
-    prefetch = 256 if options.prefetch is None else options.prefetch
-    columns = vectors * target.lanes
+    inner = left.shape[1]
+    usual = 1024 if along_sums else 256 * arithmetic.group
+    terms = options.depth or min((inner.capacity if inner.kind != "slice" else None) or usual, 1024)
+    terms = min(terms, inner.capacity or terms)
     return Schedule(
-        rows,
-        vectors,
-        columns,
-        depth,
-        stage_left,
-        stage_right,
-        by_columns,
-        prefetch,
-        options.unroll or 1,
+        rows=rows,
+        vectors=vectors,
+        columns=vectors if along_sums else vectors * lanes,
+        depth=max(1, terms // arithmetic.group),
+        one_pass=terms == inner.capacity,
+        stage_left=stage_left,
+        stage_right=stage_right,
+        by_columns=by_columns or along_sums,
+        along_sums=along_sums,
+        prefetch=256 if options.prefetch is None else options.prefetch,
+        # LLVM would regroup the additions that follow pmaddwd, and run out of registers.
+        unroll=1 if arithmetic.group == 2 else options.unroll or 1,
     )
+
+
+def _runs_along_sums(arithmetic: Arithmetic) -> bool:
+    """That is how to read a right operand in place if its columns are contiguous."""
+    evaluator, right = arithmetic.evaluator, arithmetic.right.value
+    height, width = (axis.capacity for axis in arithmetic.dot.shape)
+    stage = evaluator.options.stage_right
+    in_place = height is not None and height <= _FEW_ROWS if stage is None else not stage
+    transposed = width == 1 or evaluator.gathers(right, 1) > 0
+    return in_place and transposed and not evaluator.gathers(right, 0)
+
+
+def _inner_tile(arithmetic: Arithmetic, height: int | None, width: int | None) -> tuple[int, int]:
+    """The columns divide a vector's lanes."""
+    options, target = arithmetic.evaluator.options, arithmetic.evaluator.target
+    rows = min(options.register_rows or _FEW_ROWS, height or 6, 6)
+    fitting = (target.registers - 1 - rows) // rows
+    columns = min(options.register_columns or 4, fitting, target.lanes, width or target.lanes)
+    return rows, 1 << columns.bit_length() - 1
 
 
 def _is_plain(evaluator: Evaluator, value: ir.Value) -> bool:
@@ -73,8 +100,10 @@ def _is_plain(evaluator: Evaluator, value: ir.Value) -> bool:
     return True
 
 
-def _register_tile(evaluator: Evaluator, height: int | None, width: int | None) -> tuple[int, int]:
-    options, target = evaluator.options, evaluator.target
+def _register_tile(
+    arithmetic: Arithmetic, height: int | None, width: int | None
+) -> tuple[int, int]:
+    options, target = arithmetic.evaluator.options, arithmetic.evaluator.target
     sums = target.registers * 3 // 4
     rows = options.register_rows
     if options.register_columns:

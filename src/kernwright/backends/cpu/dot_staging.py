@@ -3,53 +3,67 @@
 Staging also runs whatever computes the operand, such as widening from 16 bits, once per element.
 """
 
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from kernwright.backends.cpu import conversions, flow, memory, sweeps
+from kernwright.backends.cpu import flow, memory, sweeps
+from kernwright.backends.cpu.dot_arithmetic import Arithmetic, sum_lanes
 from kernwright.backends.cpu.dot_schedule import Schedule
 from kernwright.backends.cpu.emitter import Reg
-from kernwright.backends.cpu.evaluation import CHEAP, Evaluator, Point
+from kernwright.backends.cpu.evaluation import CHEAP, Point
 from kernwright.backends.cpu.memory import CACHE_LINE, Memory, Position
 from kernwright.backends.cpu.scratch import ceiling_divide, round_up
 from kernwright.backends.cpu.sweeps import Range
-from kernwright.ir import nodes as ir
 
 Reading: TypeAlias = Literal["in place", "masked", "staging", "staged"]
 """How the micro-kernel gets the right operand; "staging" reads in place and keeps a copy."""
 
+_DEPTH_MULTIPLE = 32
 _ROWS_AHEAD = 4
 _STAGED_AHEAD = 1024
 
 
 @dataclass(frozen=True, slots=True)
 class Pass:
-    """The terms `start` to `start + count` of every sum."""
+    """The words `start` to `start + count` of every sum."""
 
     start: Reg
     count: Reg
+    first: Reg
+    last: Reg
+
+
+@contextmanager
+def passes(arithmetic: Arithmetic, schedule: Schedule) -> Iterator[Pass]:
+    """Of nearly equal depth. An empty sum still takes one, which gives zeros."""
+    emitter, length = arithmetic.emitter, arithmetic.words
+    if schedule.one_pass:
+        always = emitter.constant(1, "i1")
+        yield Pass(emitter.constant(0), length, always, always)
+        return
+    some = emitter.maximum(length, 1)
+    even = ceiling_divide(some, ceiling_divide(some, schedule.depth))
+    depth = emitter.minimum(round_up(even, _DEPTH_MULTIPLE), schedule.depth)
+    with flow.loop(emitter, 0, some, depth) as current:
+        start = current.index
+        count = emitter.minimum(length - start, depth)
+        yield Pass(start, count, start.equals(0), start + depth >= length)
 
 
 def _starts_line(column: Reg | int, itemsize: int) -> bool:
     return isinstance(column, int) and column * itemsize % CACHE_LINE == 0
 
 
-def _streams(
-    evaluator: Evaluator, value: ir.Value, positions: tuple[Position, Position]
-) -> list[tuple[Memory, memory.Place]]:
-    """Where a vector of an operand comes from, in the tensors in which it is contiguous."""
-    return [
-        (source, place)
-        for source, place, is_tensor in evaluator.sources(value, positions)
-        if is_tensor and source.lane_stride(place) == source.dtype.itemsize
-    ]
-
-
 class Left:
     """Staged, it is row-major with a constant stride: one register addresses a whole strip."""
 
-    def __init__(self, evaluator: Evaluator, value: ir.Value, schedule: Schedule) -> None:
+    def __init__(self, arithmetic: Arithmetic, schedule: Schedule) -> None:
+        evaluator, value = arithmetic.evaluator, arithmetic.left.value
         self.evaluator, self.value, self.schedule = evaluator, value, schedule
+        self.arithmetic, self.factor = arithmetic, arithmetic.left
         self.height = evaluator.scalar(value.shape[0].extent)
         # Turning a transposed operand takes blocks taller than a strip.
         self.whole = schedule.by_columns or evaluator.gathers(value, 1) > 0
@@ -58,7 +72,8 @@ class Left:
             bound = evaluator.scalar(value.shape[0].bound)
             with flow.outermost(evaluator.emitter):
                 rows = round_up(bound, schedule.rows) if self.whole else schedule.rows
-            self.buffer = evaluator.scratch.allocate(value.dtype, (rows, schedule.depth))
+            depth = -(-schedule.depth // evaluator.target.lanes) * evaluator.target.lanes
+            self.buffer = evaluator.scratch.allocate(arithmetic.dot.dtype, (rows, depth))
 
     def stage(self, terms: Pass, strip: Reg | None = None) -> None:
         """Copy all rows, or with `strip` those from there on, whichever this operand does."""
@@ -79,12 +94,30 @@ class Left:
             )
             memory.store(buffer, place, vector, point.lanes, point.active)
 
-        sweeps.copy(self.evaluator, self.value, (Range(first, count, capacity), across), 1, write)
+        self.factor.copy((Range(first, count, capacity), across), write)
         # Padding must not hold leftovers: subnormals among them would slow every product.
         padding = Range(first + count, round_up(count, rows) - count, rows)
-        nothing = conversions.constant(emitter, 0, self.value.dtype)
+        nothing = emitter.constant(0, self.arithmetic.element)
         if rows > 1:
             sweeps.sweep(self.evaluator, (padding, across), 1, lambda point: write(point, nothing))
+        if self.arithmetic.row_sums:
+            self._tally(self.arithmetic.row_sums, terms, first, count)
+
+    def _tally(self, sums: Memory, terms: Pass, first: Reg, count: Reg) -> None:
+        arithmetic, emitter, lanes = (
+            self.arithmetic,
+            self.evaluator.emitter,
+            self.evaluator.target.lanes,
+        )
+        zero = emitter.constant(0, "i32", lanes)
+        with flow.loop(emitter, 0, count) as row:
+            with flow.loop(emitter, 0, terms.count, lanes, [zero]) as part:
+                active = memory.first_lanes(terms.count - part.index, lanes)
+                assert active is not None
+                ones = emitter.select(active, arithmetic.ones(), zero)
+                words = self.staged(row.index, part.index, lanes)
+                part.values = [part.values[0] + arithmetic.multiply_add(zero, words, ones)]
+            arithmetic.tally(sums, Position(first + row.index), sum_lanes(part.values[0]))
 
     def prefetch(self, terms: Pass, strip: Reg, panel: Reg) -> None:
         """Touch the start of each row of the strip at `strip`, a little more with each panel.
@@ -95,8 +128,7 @@ class Left:
             return
         emitter = self.evaluator.emitter
         for row in range(self.schedule.rows):
-            positions = (Position(strip + row), Position(terms.start, 1))
-            for source, place in _streams(self.evaluator, self.value, positions):
+            for source, place in self.factor.streams(strip + row, terms.start):
                 start = emitter.offset(source.address(place), panel * (2 * CACHE_LINE))
                 for line in range(2):
                     memory.prefetch(emitter.offset(start, line * CACHE_LINE), 2)
@@ -105,24 +137,28 @@ class Left:
         emitter = self.evaluator.emitter
         if self.buffer is None:
             number = emitter.minimum(strip + row, self.height - 1) if row else strip
-            return self.evaluator.read(
-                self.value, Point((Position(number), Position(terms.start + term)))
-            )
-        number = (strip if self.whole else emitter.constant(0)) + row
-        pointer = self.buffer.address((Position(number), Position(term)))
-        return emitter.load(conversions.element_of(self.value.dtype), pointer)
+            return self.factor.read(Point((Position(number), Position(terms.start + term))))
+        return self.staged((strip if self.whole else emitter.constant(0)) + row, term)
+
+    def staged(self, row: Reg, term: Reg, lanes: int = 0) -> Reg:
+        assert self.buffer
+        pointer = self.buffer.address((Position(row), Position(term)))
+        return self.evaluator.emitter.load(self.arithmetic.element, pointer, lanes)
 
 
 class Right:
     """Staged, it is a row of panels, each as wide as the register tile and contiguous."""
 
-    def __init__(self, evaluator: Evaluator, value: ir.Value, schedule: Schedule) -> None:
+    def __init__(self, arithmetic: Arithmetic, schedule: Schedule) -> None:
+        self.arithmetic, self.factor = arithmetic, arithmetic.right
+        evaluator, value = arithmetic.evaluator, arithmetic.right.value
         self.evaluator, self.value, self.schedule = evaluator, value, schedule
         self.width = evaluator.scalar(value.shape[1].extent)
         self.staged_in_passing = (
             schedule.by_columns
             and not evaluator.gathers(value, 1)
             and evaluator.cost(value) <= CHEAP
+            and not arithmetic.column_sums
         )
         """Whether the first strip stages each whole panel, in the shadow of its own arithmetic."""
         self.buffer: Memory | None = None
@@ -131,7 +167,7 @@ class Right:
             with flow.outermost(evaluator.emitter):
                 panels = 1 if schedule.by_columns else ceiling_divide(bound, schedule.columns)
             flat = evaluator.scratch.allocate(
-                value.dtype, (panels, schedule.depth * schedule.columns)
+                arithmetic.dot.dtype, (panels, schedule.depth * schedule.columns)
             )
             size = flat.strides[1]
             self.buffer = Memory(
@@ -146,51 +182,87 @@ class Right:
             Position(zero + column, 1),
         )
 
-    def _read(self, term: Reg, column: Reg, masked: bool, ahead: int = 0) -> Reg:
-        lanes = self.evaluator.target.lanes
-        active = memory.first_lanes(self.width - column, lanes) if masked else None
-        point = Point((Position(term), Position(column, 1)), lanes, active, prefetch=ahead)
-        return self.evaluator.emitter.splat(self.evaluator.read(self.value, point), lanes)
+    def _read(
+        self, term: Reg, panel: Reg, columns: Sequence[Reg | int], masked: bool, ahead: int = 0
+    ) -> list[Reg]:
+        """Vectors side by side. Four rows of bytes interleave best a whole register at a time."""
+        emitter, lanes = self.evaluator.emitter, self.evaluator.target.lanes
+        together = math.gcd(len(columns), 4) if self.arithmetic.group == 4 and not masked else 1
+        vectors = []
+        for column in columns[::together]:
+            start = panel * self.schedule.columns + column
+            point = Point(
+                (Position(term), Position(start, 1)),
+                together * lanes,
+                memory.first_lanes(self.width - start, lanes) if masked else None,
+                prefetch=ahead
+                if not masked and _starts_line(column, self.factor.itemsize())
+                else 0,
+            )
+            wide = emitter.splat(self.factor.read(point), point.lanes)
+            parts = (range(first, first + lanes) for first in range(0, wide.lanes, lanes))
+            vectors += [emitter.shuffle(wide, wide, x) for x in parts] if together > 1 else [wide]
+        return vectors
 
     def stage(self, terms: Pass, first: Reg, last: Reg) -> None:
         """Copy the panels from `first` up to `last`."""
-        buffer, emitter, schedule = self.buffer, self.evaluator.emitter, self.schedule
-        if buffer is None:
+        if self.buffer is None:
             return
-        lanes, columns = self.evaluator.target.lanes, schedule.columns
-        whole = emitter.maximum(emitter.minimum(last, self.width // columns), first)
+        emitter = self.evaluator.emitter
+        whole = emitter.maximum(emitter.minimum(last, self.width // self.schedule.columns), first)
         if self.evaluator.gathers(self.value, 1):
-            self._stage_turned(buffer, terms, first, whole, last)
-            return
+            self._stage_turned(self.buffer, terms, first, whole, last)
+        else:
+            self._stage_by_rows(terms, first, whole, last)
+        if self.arithmetic.column_sums:
+            with flow.loop(emitter, first, last) as panel:
+                self._tally(self.arithmetic.column_sums, terms, panel.index)
 
-        def copy(panel: Reg, term: Reg, column: Reg | int, masked: bool) -> None:
-            vector = self._read(terms.start + term, panel * columns + column, masked)
-            memory.store(buffer, self._place(panel, term, column), vector, lanes, None)
-
-        def copy_row(panel: Reg, term: Reg) -> None:
-            if self.evaluator.cost(self.value) > CHEAP:
-                with flow.loop(emitter, 0, columns, lanes) as vector:
-                    copy(panel, term, vector.index, False)
-            else:
-                for column in range(0, columns, lanes):
-                    copy(panel, term, column, False)
-
+    def _stage_by_rows(self, terms: Pass, first: Reg, whole: Reg, last: Reg) -> None:
+        """Row by row, which is the operand's own order in memory."""
+        emitter, schedule, lanes = (
+            self.evaluator.emitter,
+            self.schedule,
+            self.evaluator.target.lanes,
+        )
         if not self.staged_in_passing:
-            # Row by row, which is the operand's own order in memory.
             with (
                 flow.loop(emitter, 0, terms.count) as term,
                 flow.loop(emitter, first, whole) as panel,
             ):
-                for line in range(self.lines if schedule.prefetch else 0):
-                    ahead = terms.start + term.index + _ROWS_AHEAD
-                    self.prefetch(ahead, panel.index * columns, line * CACHE_LINE)
-                copy_row(panel.index, term.index)
+                if schedule.prefetch and not schedule.by_columns:
+                    self._prefetch(terms.start + term.index + _ROWS_AHEAD, panel.index)
+                if self.evaluator.cost(self.value) > CHEAP:
+                    with flow.loop(emitter, 0, schedule.columns, lanes) as vector:
+                        self.vectors(panel.index, [vector.index], terms, term.index, "staging")
+                else:
+                    columns = range(0, schedule.columns, lanes)
+                    self.vectors(panel.index, columns, terms, term.index, "staging")
         with (
             flow.when(emitter, whole < last),
             flow.loop(emitter, 0, terms.count) as term,
-            flow.loop(emitter, 0, columns, lanes) as vector,
+            flow.loop(emitter, 0, schedule.columns, lanes) as vector,
         ):
-            copy(whole, term.index, vector.index, True)
+            self.vectors(whole, [vector.index], terms, term.index, "masked")
+
+    def _tally(self, sums: Memory, terms: Pass, panel: Reg) -> None:
+        arithmetic, emitter, lanes = (
+            self.arithmetic,
+            self.evaluator.emitter,
+            self.evaluator.target.lanes,
+        )
+        columns = range(0, self.schedule.columns, lanes)
+        zeros = [emitter.constant(0, "i32", lanes)] * len(columns)
+        with flow.loop(emitter, 0, terms.count, 1, zeros) as term:
+            words = self.vectors(panel, columns, terms, term.index, "staged")
+            term.values = [
+                arithmetic.multiply_add(total, arithmetic.ones(), word)
+                for total, word in zip(term.values, words, strict=True)
+            ]
+        for column, total in zip(columns, term.values, strict=True):
+            start = panel * self.schedule.columns + column
+            with flow.when(emitter, start < self.width):
+                arithmetic.tally(sums, Position(start), total)
 
     def _stage_turned(self, buffer: Memory, terms: Pass, first: Reg, whole: Reg, last: Reg) -> None:
         emitter, columns, lanes = (
@@ -198,7 +270,7 @@ class Right:
             self.schedule.columns,
             self.evaluator.target.lanes,
         )
-        nothing = conversions.constant(emitter, 0, self.value.dtype)
+        nothing = emitter.constant(0, self.arithmetic.element)
         with (
             flow.when(emitter, whole < last),
             flow.loop(emitter, 0, terms.count) as term,
@@ -215,39 +287,32 @@ class Right:
 
             down = Range(terms.start, terms.count, self.schedule.depth)
             across = Range(start, emitter.minimum(self.width - start, columns), columns)
-            sweeps.copy(self.evaluator, self.value, (down, across), 1, write)
+            self.factor.copy((down, across), write)
 
-    def vector(self, panel: Reg, column: Reg | int, terms: Pass, term: Reg, read: Reading) -> Reg:
-        lanes, place = self.evaluator.target.lanes, self._place(panel, term, column)
-        if self.buffer and read == "staged":
-            emitter, pointer = self.evaluator.emitter, self.buffer.address(place)
+    def vectors(
+        self, panel: Reg, columns: Sequence[Reg | int], terms: Pass, term: Reg, read: Reading
+    ) -> list[Reg]:
+        emitter, schedule, lanes = (
+            self.evaluator.emitter,
+            self.schedule,
+            self.evaluator.target.lanes,
+        )
+        buffer = self.buffer
+        pointers = [buffer.address(self._place(panel, term, x)) for x in columns] if buffer else []
+        if read == "staged":
             # By rows, the staged panels come from the second-level cache.
-            by_rows = self.schedule.prefetch and not self.schedule.by_columns
-            if by_rows and _starts_line(column, self.value.dtype.itemsize):
-                memory.prefetch(emitter.offset(pointer, _STAGED_AHEAD), 1)
-            return emitter.load(conversions.element_of(self.value.dtype), pointer, lanes)
-        start = panel * self.schedule.columns + column
-        fetches = read != "masked" and _starts_line(column, self.itemsize)
-        ahead = self.schedule.prefetch if fetches else 0
-        vector = self._read(terms.start + term, start, read == "masked", ahead)
-        if self.buffer:
-            memory.store(self.buffer, place, vector, lanes, None)
-        return vector
+            for column, pointer in zip(columns, pointers, strict=True):
+                if schedule.prefetch and not schedule.by_columns and _starts_line(column, 4):
+                    memory.prefetch(emitter.offset(pointer, _STAGED_AHEAD), 1)
+            return [emitter.load(self.arithmetic.element, x, lanes) for x in pointers]
+        ahead = schedule.prefetch if schedule.by_columns or not buffer else 0
+        vectors = self._read(terms.start + term, panel, columns, read == "masked", ahead)
+        for vector, pointer in zip(vectors, pointers, strict=False):
+            emitter.store(vector, pointer)
+        return vectors
 
-    def _tensors(self, term: Reg, column: Reg) -> list[tuple[Memory, memory.Place]]:
-        return _streams(self.evaluator, self.value, (Position(term), Position(column, 1)))
-
-    @property
-    def itemsize(self) -> int:
-        """Of the tensor that the operand streams from; 0 if there is none."""
-        zero = self.evaluator.emitter.constant(0)
-        return max((source.dtype.itemsize for source, _ in self._tensors(zero, zero)), default=0)
-
-    @property
-    def lines(self) -> int:
-        """The cache lines that one row of a panel comes from."""
-        return -(-self.schedule.columns * self.itemsize // CACHE_LINE)
-
-    def prefetch(self, term: Reg, column: Reg, offset: Reg | int) -> None:
-        for source, place in self._tensors(term, column):
-            memory.prefetch(self.evaluator.emitter.offset(source.address(place), offset), 2)
+    def _prefetch(self, term: Reg, panel: Reg) -> None:
+        emitter, columns = self.evaluator.emitter, self.schedule.columns
+        for source, place in self.factor.streams(term, panel * columns):
+            for line in range(0, columns * source.dtype.itemsize, CACHE_LINE):
+                memory.prefetch(emitter.offset(source.address(place), line), 2)

@@ -71,7 +71,8 @@ def test_quantising_on_the_fly(sizes, dtype, weights, data):
     *left, n = sizes
     a = random_array(left, dtype, non_finite=data.draw(st.sampled_from([False, False, True])))
     a = laid_out(
-        data.draw(st.sampled_from([a, abs(a), a * 0])), data.draw(st.sampled_from(LAYOUTS))
+        data.draw(st.sampled_from([a, abs(a), np.zeros_like(a)])),
+        data.draw(st.sampled_from(LAYOUTS)),
     )
     b, b_zero = random_array((left[-1], n), weights), random_array((n,), weights, 1)
     check(DYNAMIC, [a, b, np.array(0.01, dtype), b_zero, random_array((n,), dtype)])

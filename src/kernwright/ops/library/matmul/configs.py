@@ -19,6 +19,7 @@ from kernwright.ops.library.matmul.views import (
     Extras,
     as_matrices,
     product_shape,
+    runs_along_sums,
 )
 from kernwright.runtime.devices import get_device
 from kernwright.tuner.space import Config, Space
@@ -28,7 +29,7 @@ _VARIANTS: dict[str, tuple[Order, bool]] = {
     "large": ("rows", True),
     "medium": ("columns", True),
     "skinny": ("columns", False),
-    "matrix-vector": ("rows", False),
+    "matrix-vector": ("columns", False),
 }
 # Less work than this many multiply-adds is done before a second thread could start.
 _SHARED_WORK = 1 << 18
@@ -67,8 +68,8 @@ class _Problem:
     itemsize: int
     plain_a: bool
     """Whether `a` is float32 with contiguous rows, which the micro-kernel can read in place."""
-    few_columns: bool
-    """Whether `b` is so few columns, each contiguous, that they are best taken as vectors."""
+    along_sums: bool
+    """Whether `a` has few rows and `b` contiguous columns, which are then read in place."""
     threads: int
     device: Resources
 
@@ -87,8 +88,8 @@ def _problem(a: HostArray, b: HostArray, extras: Extras) -> _Problem:
     work = batch * max(m * n * max(k, 16), 8 * k * (m + n))
     threads = max(1, min(device.threads, work // _SHARED_WORK))
     plain_a = a.itemsize == 4 and (a.strides[-1] == 4 or k == 1)
-    few_columns = False
-    return _Problem(batch, m, k, n, a.itemsize, plain_a, few_columns, threads, device.resources)
+    along_sums = runs_along_sums(a, b)
+    return _Problem(batch, m, k, n, a.itemsize, plain_a, along_sums, threads, device.resources)
 
 
 def _divide(size: int, parts: int) -> int:
@@ -120,22 +121,19 @@ def _register_tiles(problem: _Problem) -> list[tuple[int, int]]:
 
 
 def _matrix_vector(problem: _Problem) -> Config:
-    rows = 1 if problem.m == 1 else 8 if problem.m > 4 else 4
-    parts = _divide(8 * problem.threads, problem.batch) if problem.threads > 1 else 1
-    splits = (
-        _divide(parts, _divide(problem.m, rows))
-        if problem.k >= 1 << 16 and problem.batch == 1
-        else 1
-    )
+    m, k, n, lanes = problem.m, problem.k, problem.n, problem.device.lanes
+    parts = _divide(4 * problem.threads, problem.batch) if problem.threads > 1 else 1
+    most = 6 if problem.device.registers >= 32 else 4 if m == 4 or problem.itemsize == 1 else 3
+    long = k >= 1 << 16 and problem.batch == 1
     return {
         "VARIANT": "matrix-vector",
-        "BM": min(_block(problem.m, parts, 24 if problem.n > 3 else 8), 2048),
-        "BN": problem.n,
-        "SPLIT_K": splits,
-        "REGISTERS": f"{rows}x{problem.device.lanes}",
-        "DEPTH": 1,
-        "STAGE_A": False,
-        "PREFETCH": 512 if problem.m > 1 else 2048,
+        "BM": m,
+        "BN": min(_block(n, parts, lanes), 2048),
+        "SPLIT_K": _divide(parts, _divide(n, lanes)) if long else 1,
+        "REGISTERS": f"{_divide(m, _divide(m, most))}x8",
+        "DEPTH": 4096,
+        "STAGE_A": True,
+        "PREFETCH": 512,
     }
 
 
@@ -168,7 +166,7 @@ def _cut(
 
 
 def _default(problem: _Problem) -> Config:
-    if problem.few_columns:
+    if problem.along_sums:
         return _matrix_vector(problem)
     m, k, n, l2 = problem.m, problem.k, problem.n, problem.device.l2
     rows, columns = _register_tiles(problem)[0]
@@ -220,10 +218,17 @@ def space(a: HostArray, b: HostArray, extras: Extras = NO_EXTRAS) -> Space:
     few_results = problem.batch == 1 and problem.m <= 64 and problem.k >= 1024
     splits = {1, base["SPLIT_K"], *((problem.threads, 4 * problem.threads) if few_results else ())}
     values = {name: [value] for name, value in base.items()} | {"SPLIT_K": sorted(splits)}
-    if problem.few_columns:
-        rows = [f"{x}x{problem.device.lanes}" for x in (1, 2, 4, 8) if x <= problem.m or x == 1]
-        values |= {"BM": _around(base["BM"], problem.m, 8), "PREFETCH": [0, 512, 2048, 4096]}
-        return Space(values | {"REGISTERS": sorted({*rows, base["REGISTERS"]})})
+    if problem.along_sums:
+        rows = base["REGISTERS"].partition("x")[0]
+        return Space(
+            values
+            | {
+                "BN": _around(base["BN"], problem.n, problem.device.lanes),
+                "REGISTERS": [f"{rows}x{columns}" for columns in (2, 4, 8)],
+                "DEPTH": [1024, 4096, 16384],
+                "PREFETCH": [0, 256, 512, 2048],
+            }
+        )
 
     tiles = _register_tiles(problem)[:3]
     depths = {base["DEPTH"] * quarters // 4 for quarters in (2, 3, 4, 6, 8)}

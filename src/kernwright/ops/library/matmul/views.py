@@ -9,8 +9,6 @@ import numpy as np
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 
-VECTORS = 4
-"""Up to this many rows or columns are too few to fill a vector's lanes."""
 _FEW = 48
 
 
@@ -60,15 +58,24 @@ def as_matrices(
     if not a.ndim == b.ndim == 2:
         a, b, out = with_same_axes(a, b, out, all(x is None or x.ndim < 2 for x in extras))
     rows, columns = out.shape[-2:]
-    # A large operand is best read as it lies, with the small one on the left.
+    # A large operand is best read as it lies. So with few columns, `a` becomes the right operand.
     if columns < rows:
-        turn = columns <= VECTORS or (columns <= _FEW and _is_transposed(a))
+        turn = (
+            columns <= _FEW if _is_transposed(a) else columns <= 4 and runs_along_sums(b.mT, a.mT)
+        )
     else:
-        # Once they fill a vector, the rows make a right operand, and a transposed `b` a plain left.
-        turn = VECTORS < rows <= _FEW and rows < columns and _is_transposed(b)
+        # Rows that fill vectors make a right operand, and a transposed `b` a plain left one.
+        turn = rows <= _FEW and rows < columns and _is_transposed(b) and not runs_along_sums(a, b)
     if turn:
         return b.mT, a.mT, out.mT, extras if extras is NO_EXTRAS else extras.transposed()
     return a, b, out, extras
+
+
+def runs_along_sums(a: HostArray, b: HostArray) -> bool:
+    """Whether so few rows meet the contiguous columns of `b` that vectors best run along those."""
+    rows, terms = a.shape[-2:]
+    few = rows == 1 or (rows <= (32 if a.itemsize == 1 else 12) and terms >= 128)
+    return few and b.strides[-2] == b.itemsize and (b.shape[-1] == 1 or b.strides[-1] != b.itemsize)
 
 
 def with_same_axes(

@@ -1,0 +1,135 @@
+"""`dot` with its vectors along the sums, which reads a transposed right operand in place.
+
+That suits few rows, for which turning the operand would cost more than the arithmetic. A register
+holds the partial sums of one element, and a vector's worth of registers is then folded into one.
+"""
+
+from collections.abc import Callable, Sequence
+
+from kernwright.backends.cpu import flow, masks, memory, sweeps
+from kernwright.backends.cpu.dot_arithmetic import Arithmetic
+from kernwright.backends.cpu.dot_schedule import Schedule
+from kernwright.backends.cpu.dot_staging import Left, Pass, passes
+from kernwright.backends.cpu.emitter import Reg
+from kernwright.backends.cpu.evaluation import Point
+from kernwright.backends.cpu.memory import CACHE_LINE, Position
+from kernwright.backends.cpu.scratch import round_up
+
+_CHAINS = 4
+"""The sums that it takes to hide the latency of a multiply-add."""
+
+
+class InnerProducts:
+    def __init__(self, arithmetic: Arithmetic, schedule: Schedule) -> None:
+        self.arithmetic, self.schedule, dot = arithmetic, schedule, arithmetic.dot
+        self.evaluator = evaluator = arithmetic.evaluator
+        self.emitter, self.lanes = evaluator.emitter, evaluator.target.lanes
+        self.zero = self.emitter.constant(0, arithmetic.element, self.lanes)
+        self.left = Left(arithmetic, schedule)
+        size = arithmetic.right.itemsize(axis=0) * arithmetic.group or 4
+        self.vectors_in_line = min(max(CACHE_LINE // (size * self.lanes), 1), 4)
+        self.width = evaluator.scalar(dot.shape[1].extent)
+        height, width = (evaluator.scalar(axis.bound) for axis in dot.shape)
+        with flow.outermost(self.emitter):
+            padded = round_up(height, schedule.rows), round_up(width, self.lanes)
+        self.sums = evaluator.scratch.allocate(dot.dtype, padded)
+        self.partial = evaluator.scratch.allocate(dot.dtype, (schedule.rows, self.lanes**2))
+
+    def emit(self, visit: Callable[[Point], None]) -> None:
+        emitter, arithmetic, rows = self.emitter, self.arithmetic, self.schedule.rows
+        with passes(arithmetic, self.schedule) as terms:
+            self.left.stage(terms)
+            with flow.loop(emitter, 0, self.width, self.lanes) as panel:
+                with flow.loop(emitter, 0, self.left.height, rows) as strip:
+                    self._strip(terms, strip.index, panel.index)
+                if arithmetic.column_sums:
+                    self._accumulate(terms, panel.index, lambda word: [arithmetic.ones()], 1)
+                    arithmetic.tally(arithmetic.column_sums, Position(panel.index), self._fold(0))
+
+        def finish(point: Point) -> None:
+            total = emitter.load(
+                arithmetic.element, self.sums.address(point.positions), point.lanes
+            )
+            visit(arithmetic.result(total, point))
+
+        ranges = sweeps.whole_ranges(self.evaluator, arithmetic.dot.shape)
+        sweeps.sweep(self.evaluator, ranges, 1, finish)
+
+    def _strip(self, terms: Pass, strip: Reg, panel: Reg) -> None:
+        emitter, rows = self.emitter, self.schedule.rows
+
+        def lefts(word: Reg) -> list[Reg]:
+            return [self.left.staged(strip + row, word, self.lanes) for row in range(rows)]
+
+        self._accumulate(terms, panel, lefts, rows)
+        with flow.loop(emitter, 0, rows) as row:
+            pointer = self.sums.address((Position(strip + row.index), Position(panel)))
+            before = emitter.select(terms.first, memory.zeros(emitter), pointer)
+            total = emitter.load(self.zero.element, before, self.lanes) + self._fold(row.index)
+            emitter.store(total, pointer)
+
+    def _place(self, row: Reg | int, column: Reg | int) -> Reg:
+        """Where the partial sums of one element of the current strip and panel rest."""
+        down, across = self.emitter.unify(row, column)
+        return self.partial.address((Position(down), Position(across * self.lanes)))
+
+    def _right(self, word: Reg, column: Reg, active: Reg | None = None, ahead: int = 0) -> Reg:
+        point = Point((Position(word, 1), Position(column)), self.lanes, active, prefetch=ahead)
+        return self.emitter.splat(self.arithmetic.right.read(point), self.lanes)
+
+    def _accumulate(
+        self, terms: Pass, panel: Reg, lefts: Callable[[Reg], list[Reg]], rows: int
+    ) -> None:
+        emitter, lanes, columns = self.emitter, self.lanes, self.schedule.columns
+        multiply_add, size = self.arithmetic.multiply_add, rows * columns
+        chains = max(1, _CHAINS // size)
+        unroll = max(chains, self.vectors_in_line)
+        count = emitter.minimum(self.width - panel, lanes)
+        whole = terms.count // (unroll * lanes) * (unroll * lanes)
+        with flow.loop(emitter, 0, count, columns) as group:
+            # A short last group repeats its last column.
+            first = panel + group.index
+            numbers = [emitter.minimum(first + column, self.width - 1) for column in range(columns)]
+            with flow.loop(emitter, 0, whole, unroll * lanes, [self.zero] * size * chains) as turn:
+                for step in range(unroll):
+                    word, at = turn.index + step * lanes, step % chains * size
+                    left = lefts(word)
+                    ahead = 0 if step % self.vectors_in_line else self.schedule.prefetch
+                    for number in numbers:
+                        right = self._right(terms.start + word, number, ahead=ahead)
+                        for row in left:
+                            turn.values[at] = multiply_add(turn.values[at], row, right)
+                            at += 1
+            for at in range(size):
+                total = sum(turn.values[at + size :: size], turn.values[at])
+                emitter.store(total, self._place(at % rows, group.index + at // rows))
+        with flow.loop(emitter, whole, terms.count, lanes) as rest:
+            active = masks.first_lanes(terms.count - rest.index, lanes)
+            assert active is not None
+            left = [emitter.select(active, x, 0) for x in lefts(rest.index)]
+            with flow.loop(emitter, 0, count) as column:
+                right = self._right(terms.start + rest.index, panel + column.index, active)
+                right = emitter.select(active, right, 0)
+                for down, row in enumerate(left):
+                    pointer = self._place(down, column.index)
+                    total = emitter.load(self.zero.element, pointer, lanes)
+                    emitter.store(multiply_add(total, row, right), pointer)
+
+    def _fold(self, row: Reg | int) -> Reg:
+        """Lane i of the result is the total of column i's partial sums."""
+        element, lanes = self.zero.element, self.lanes
+        return _fold_lanes(
+            [self.emitter.load(element, self._place(row, i), lanes) for i in range(lanes)]
+        )
+
+
+def _fold_lanes(vectors: Sequence[Reg]) -> Reg:
+    """As a transposition, whose rounds each add the two halves that they would keep apart."""
+    emitter, lanes, size = vectors[0].emitter, len(vectors), 1
+    while size < lanes:
+        low = [lanes + i - size if i & size else i for i in range(lanes)]
+        high = [lanes + i if i & size else i + size for i in range(lanes)]
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [emitter.shuffle(a, b, low) + emitter.shuffle(a, b, high) for a, b in pairs]
+        size *= 2
+    return vectors[0]
