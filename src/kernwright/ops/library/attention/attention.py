@@ -139,14 +139,8 @@ def _with_torch(
         raise NotImplementedError("torch's attention has no cache, window, cap or other output")
     joined = q.ndim == 3
     if joined:
-        q, k, v = (
-            x.unflatten(2, (heads, -1)).transpose(1, 2)
-            for x, heads in (
-                (q, given.q_num_heads),
-                (k, given.kv_num_heads),
-                (v, given.kv_num_heads),
-            )
-        )
+        q = q.unflatten(2, (given.q_num_heads, -1)).transpose(1, 2)
+        k, v = (x.unflatten(2, (given.kv_num_heads, -1)).transpose(1, 2) for x in (k, v))
     y = torch.nn.functional.scaled_dot_product_attention(
         *(q, k, v, mask),
         is_causal=bool(given.is_causal),
@@ -169,4 +163,5 @@ ATTENTION = Op(
     peers={"torch": _with_torch},
     family="attention",
     optional_outputs=True,
+    attributes=Attributes.__slots__,
 )

@@ -48,12 +48,16 @@ class _Problem:
     """The most that a row sees."""
     decodes: bool
     banded: bool
+    """Whether a causal mask or a window hides keys."""
+    scattered: bool
+    """Whether other heads' keys lie between those of one head."""
+    key_size: int
     threads: int
 
 
 def _problem(arrays: tuple[Any, ...], attributes: dict[str, Any]) -> _Problem:
-    given, device = Attributes(**attributes), get_device()
-    sizes = measure(Inputs(*arrays), given)
+    inputs, given, device = Inputs(*arrays), Attributes(**attributes), get_device()
+    sizes = measure(inputs, given)
     heads, rows = sizes.batch * sizes.heads, sizes.queries
     if folds_heads(rows) and heads:
         heads, rows = sizes.batch * sizes.key_heads, rows * sizes.heads // sizes.key_heads
@@ -64,7 +68,9 @@ def _problem(arrays: tuple[Any, ...], attributes: dict[str, Any]) -> _Problem:
     decodes = rows <= few and (sizes.queries == 1 or keys >= 256)
     work = heads * max(rows, 4) * keys * (sizes.key_size + sizes.value_size)
     threads = device.threads if work >= _SHARED_WORK else 1
-    return _Problem(heads, rows, keys, decodes, min(given.window) < sizes.keys, threads)
+    banded = min(given.window) < sizes.keys
+    scattered = abs(inputs.k.strides[-2]) > sizes.key_size * inputs.k.itemsize and not sizes.past
+    return _Problem(heads, rows, keys, decodes, banded, scattered, sizes.key_size, threads)
 
 
 def _even_block(rows: int, tallest: int) -> int:
@@ -82,15 +88,20 @@ def _default(problem: _Problem) -> Config:
     steps = heads * divide(rows, block)
     balanced = steps % threads == 0 or steps >= 4 * threads
     splits = 1 if balanced else min(divide(4 * threads, steps), keys // _SHORTEST_SPLIT)
-    # A panel of values, a register tile wide, stays in the first-level cache.
-    prefill_keys = 256 if get_device().resources.lanes <= 8 else 128
+    if problem.decodes:
+        # Keys that lie far apart fall in few of the caches' sets, so fewer can be held.
+        width, prefetch = (32, 4096) if problem.scattered else (128, 8192)
+    else:
+        # A panel of values, a register tile wide, stays in the first-level cache.
+        narrow = get_device().resources.lanes <= 8 and problem.key_size <= 256
+        width, prefetch = 256 if narrow else 128, 0
     return {
         "VARIANT": "decode" if problem.decodes else "prefill",
         "BM": block,
-        "BN": 128 if problem.decodes else prefill_keys,
+        "BN": width,
         "SPLITS": max(splits, 1),
         "THREADS": threads,
-        "PREFETCH": 8192 if problem.decodes else 0,
+        "PREFETCH": prefetch,
     }
 
 
@@ -110,6 +121,6 @@ def space(*arrays: Any, **attributes: Any) -> Space:
             "BM": sorted({base["BM"], *blocks}),
             "BN": [32, 64, 128, 256] if few else [64, 128, 256, 512],
             "SPLITS": sorted({base["SPLITS"], *(x for x in splits if x <= most_splits)}),
-            "PREFETCH": [0, 2048, 8192, 16384] if folds_heads(problem.rows) else [0],
+            "PREFETCH": [0, 2048, 4096, 8192, 16384] if folds_heads(problem.rows) else [0],
         }
     )

@@ -2,8 +2,8 @@
 
 The queries are (batch, key head, group, row, channel), and so are the mask and the results. The
 keys and values have no group axis. Row `i` is the query at position `past + i % tokens`, so the
-heads of a group may be folded into the rows. It sees the keys from `left` before its position to
-`right` after it.
+heads of a group may be folded into the rows; with `lengths`, the tokens end at the last real key.
+A row sees the keys from `left` before its position to `right` after it.
 """
 
 import math
@@ -40,15 +40,24 @@ def _masked(scores: Any, mask: Any) -> Any:
 def _trimmed(mask: Any, head: Any, m: Any, start: int, stop: int) -> tuple[int, int]:
     """A range of keys without those at its ends which the mask hides from every row."""
     low, high = start, stop
-    if start < stop and not _shown(mask[*head, m.start, start]) & _shown(
-        mask[*head, m.stop - 1, stop - 1]
-    ):
-        low, high = stop, start
-        for n in kw.tiles(start, stop, 1024):
-            shown = kw.max(_shown(mask[*head, m, n]), axis=0)
-            low = min(low, int(kw.min(kw.where(shown, n.index, stop))))
-            high = max(high, int(kw.max(kw.where(shown, n.index + 1, 0))))
+    if start < stop:
+        corners = _shown(mask[*head, m.start, start]) & _shown(mask[*head, m.stop - 1, stop - 1])
+        if not corners:  # Where they are shown, as in a dense bias, the search is spared.
+            low, high = stop, start
+            for n in kw.tiles(start, stop, 1024):
+                shown = kw.max(_shown(mask[*head, m, n]), axis=0)
+                low = min(low, int(kw.min(kw.where(shown, n.index, stop))))
+                high = max(high, int(kw.max(kw.where(shown, n.index + 1, 0))))
     return max(start, low), min(stop, high)
+
+
+@kw.func
+def _placed(m: Any, tokens: int, past: int, lengths: Any, b: int, keys: int) -> tuple[Any, int]:
+    """The positions of some rows, and the number of keys that are not padding."""
+    if lengths is None:
+        return m.index % tokens + past, keys
+    length = int(lengths[b])
+    return m.index % tokens + (length - tokens), min(length, keys)
 
 
 @kw.func
@@ -88,14 +97,13 @@ def flash_attention(
     splits = 1 if parts is None else parts.shape[4]
     blocks = (None, None, None, None, kw.static(bm) if FEW_ROWS else min(bm, MOST_ROWS))
     for b, h, split, g, m in kw.grid((*q.shape[:2], splits, *q.shape[2:4]), blocks):
-        length = k.shape[2] if lengths is None else int(lengths[b])
-        positions = m.index % tokens + (past if lengths is None else length - tokens)
+        positions, length = _placed(m, tokens, past, lengths, b, k.shape[2])
         first, last = int(kw.min(positions)), int(kw.max(positions))
-        start, stop = max(first - left, 0), min(last + right + 1, length, k.shape[2])
+        start, stop = max(first - left, 0), min(last + right + 1, length)
         if mask is not None:
             start, stop = _trimmed(mask, (b, h, g), m, start, stop)
-        if parts is not None:
-            share = -((start - stop) // splits)
+        if parts is not None:  # The clipping lets the compiler drop its range checks.
+            share = (stop - start + splits - 1) // splits
             start, stop = max(start + split * share, 0), min(start + (split + 1) * share, stop)
 
         queries = q[b, h, g, m] * scale
@@ -106,7 +114,7 @@ def flash_attention(
             scores = _scores(queries, k[b, h, n], softcap if CAPPED else None, FEW_ROWS)
             if mask is not None:
                 scores = _masked(scores, mask[b, h, g, m, n])
-            if n.start < last - left or n.stop > first + right + 1:
+            if n.start < last - left or n.stop > first + right + 1:  # It crosses a diagonal.
                 scores = _windowed(scores, positions, n, left, right)
             new_peak = kw.maximum(peak, kw.max(scores, axis=1))
             weights, decay = kw.exp(scores - new_peak[:, None]), kw.exp(peak - new_peak)
@@ -151,8 +159,7 @@ def score_matrix(
         cap = softcap if CAPPED and STAGE >= 1 else None
         scores = _scores(q[b, h, g, m] * scale, k[b, h, n], cap, False)
         if STAGE >= 2:
-            length = k.shape[2] if lengths is None else int(lengths[b])
-            positions = m.index % tokens + (past if lengths is None else length - tokens)
+            positions, length = _placed(m, tokens, past, lengths, b, k.shape[2])
             if mask is not None:
                 length = min(length, mask.shape[4])
                 scores = _masked(scores, kw.load(mask, (b, h, g, m, n), mask=n.index < length))

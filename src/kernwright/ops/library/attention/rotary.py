@@ -68,7 +68,7 @@ def launch(
     elif position_ids is not None and len(position_ids) != batch:
         position_ids = np.broadcast_to(position_ids, (batch, tokens))
     rows = max(BLOCK // (size or 1), 1)
-    if x.strides[1] < x.strides[2]:
+    if x.strides[1] < x.strides[2]:  # A token's heads lie side by side.
         bh, bm = heads or 1, max(rows // (heads or 1), 1)
     else:
         bh, bm = max(rows // (tokens or 1), 1), rows
@@ -178,11 +178,12 @@ def bound(*inputs: Any, **attributes: Any) -> list[HostArray]:
 
 
 def default(x: HostArray, *others: Any, **attributes: Any) -> Config:
-    return {"BLOCK": 4096}
+    """Each half of the channels takes a pass over a block, so small blocks read memory in order."""
+    return {"BLOCK": 1024 if x.size > 1 << 15 else 16384}
 
 
 def space(*inputs: Any, **attributes: Any) -> Space:
-    return Space({"BLOCK": [1024, 4096, 16384]})
+    return Space({"BLOCK": [512, 1024, 4096, 16384]})
 
 
 def _with_torch(torch: Any, *inputs: Any, out: Any, **attributes: Any) -> Any:
