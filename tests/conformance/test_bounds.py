@@ -61,3 +61,20 @@ def test_clipped_loop_bounds_need_no_check():
     x = whole(40)
     inside, past = (window_sums.source(x, poisoned(40), 10, limit, 8) for limit in (40, 41))
     assert "checked" in past and "checked" not in inside
+
+
+@kw.kernel
+def copy_rows(x: kw.Tensor, out: kw.Tensor):
+    for m in kw.grid(out.shape[0], 4):
+        for row in range(m.start, m.stop):
+            out[row, :] = x[row, :]
+
+
+def test_a_range_over_a_tile_is_checked_only_if_it_may_overrun(device):
+    x, out = whole((11, 5)), poisoned((10, 5))
+    copy_rows(x[:10], out, device=device)
+    assert_equal(out, x[:10])
+    assert "checked" not in copy_rows.source(x[:10], out)
+    if not is_interpreter(device):
+        copy_rows(x[:9], out, device=device)
+        assert_equal(out[9], np.zeros(5))

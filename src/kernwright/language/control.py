@@ -111,9 +111,14 @@ def grid(
     )
 
 
-def _loop_span(context: Context, bounds: Span, step: ir.Value, tiled: bool) -> Span | None:
-    ascending = tiled or (isinstance(step, ir.Constant) and step.value > 0)
+def _loop_span(context: Context, loop: SequentialLoop, bounds: Span, step: ir.Value) -> Span | None:
+    ascending = loop.block is not None or (isinstance(step, ir.Constant) and step.value > 0)
     low, high = _limit(context, bounds.low, "max"), _limit(context, bounds.high, "min")
+    # As in `range(m.start, m.stop)`.
+    if not low and isinstance(loop.start, Dynamic) and loop.start.span:
+        low = loop.start.span.low
+    if not high and isinstance(loop.stop, Dynamic) and loop.stop.span:
+        high = context.builder.arithmetic("sub", loop.stop.span.high, 1)
     return Span(low, high) if ascending and low and high else None
 
 
@@ -136,7 +141,7 @@ def sequential(
     )
     context.require(builder.arithmetic("ne", step, 0), "a range's step is 0", "Use another step.")
     bounds = Span(start, stop)
-    span = _loop_span(context, bounds, step, tiled=loop.block is not None)
+    span = _loop_span(context, loop, bounds, step)
     carried = _Carried(context, scope, assigned)
     variable = ir.Variable(dtypes.int64, (), name)
     while True:

@@ -119,11 +119,9 @@ def outputs(*arrays: Any, **attributes: Any) -> list[TensorSpec]:
     if inputs.mask is not None:
         _check_mask(tuple(inputs.mask.shape), (*rows, sizes.keys))
 
-    y = (
-        (*rows, sizes.value_size)
-        if len(inputs.q.shape) == 4
-        else (sizes.batch, sizes.queries, sizes.heads * sizes.value_size)
-    )
+    y: tuple[int, ...] = (*rows, sizes.value_size)
+    if len(inputs.q.shape) == 3:
+        y = (sizes.batch, sizes.queries, sizes.heads * sizes.value_size)
     cache = (sizes.batch, sizes.key_heads, sizes.keys)
     specs = [
         TensorSpec(y, inputs.q.dtype),

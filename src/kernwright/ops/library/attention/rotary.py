@@ -35,16 +35,17 @@ def rotate(
     first = slice(0, 2 * half, 2) if INTERLEAVED else slice(0, half)
     second = slice(1, 2 * half, 2) if INTERLEAVED else slice(half, 2 * half)
     for b, h, m in kw.grid(x.shape[:3], (None, bh, bm)):
-        rows: Any = (b, m)
-        if positions is not None:
-            rows = positions[b, m]
-            assert kw.min(rows) >= 0 and kw.max(rows) < cos_cache.shape[0]
-        cos, sin = cos_cache[rows], sin_cache[rows]
-        real, imaginary = x[b, h, m, first], x[b, h, m, second]
-        out[b, h, m, first] = real * cos - imaginary * sin
-        out[b, h, m, second] = real * sin + imaginary * cos
-        if size > 2 * half:
-            out[b, h, m, 2 * half :] = x[b, h, m, 2 * half :]
+        for token in range(m.start, m.stop):
+            row: Any = (b, token)
+            if positions is not None:
+                row = positions[b, token]
+                assert row >= 0 and row < cos_cache.shape[0]
+            cos, sin, at = cos_cache[row], sin_cache[row], (b, h, token)
+            real, imaginary = x[*at, first], x[*at, second]
+            out[*at, first] = real * cos - imaginary * sin
+            out[*at, second] = real * sin + imaginary * cos
+            if size > 2 * half:
+                out[*at, 2 * half :] = x[*at, 2 * half :]
 
 
 def launch(
@@ -177,13 +178,12 @@ def bound(*inputs: Any, **attributes: Any) -> list[HostArray]:
     return [(np.abs(own) + np.abs(other)) * 2.0**-23 + 2.0**-148]
 
 
-def default(x: HostArray, *others: Any, **attributes: Any) -> Config:
-    """Each half of the channels takes a pass over a block, so small blocks read memory in order."""
-    return {"BLOCK": 1024 if x.size > 1 << 15 else 16384}
+def default(*inputs: Any, **attributes: Any) -> Config:
+    return {"BLOCK": 16384}
 
 
 def space(*inputs: Any, **attributes: Any) -> Space:
-    return Space({"BLOCK": [512, 1024, 4096, 16384]})
+    return Space({"BLOCK": [4096, 16384, 65536]})
 
 
 def _with_torch(torch: Any, *inputs: Any, out: Any, **attributes: Any) -> Any:
