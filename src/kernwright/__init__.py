@@ -53,6 +53,7 @@ if TYPE_CHECKING:
         zeros,
     )
     from kernwright.ops.registry import op
+    from kernwright.ops.torch_library import torch_op
     from kernwright.ops.tuning import tuning
     from kernwright.runtime.array import Array, asarray, empty
     from kernwright.runtime.kernel import kernel
@@ -111,6 +112,7 @@ __all__ = [
     "sum",
     "tanh",
     "tiles",
+    "torch_op",
     "tuning",
     "uint8",
     "uint32",
@@ -130,6 +132,7 @@ _HOMES = {
     "stats": "runtime.statistics",
     "Space": "tuner.space",
     "op": "ops.registry",
+    "torch_op": "ops.torch_library",
     "tuning": "ops.tuning",
 }
 

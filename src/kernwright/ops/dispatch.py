@@ -128,7 +128,7 @@ def _make_plan(
     with_config: bool,
 ) -> tuple[_Plan, Any]:
     _canonical(op, keywords)
-    chosen = _tuning_parameters(op, inputs, keywords) if with_config else set()
+    chosen = tuning_parameters(op, inputs, keywords) if with_config else set()
     attributes = {name: value for name, value in keywords.items() if name not in chosen}
     specs = output_specs(op, inputs, attributes)
     allocate = _allocator(specs)
@@ -151,7 +151,7 @@ def _make_plan(
     return _Plan(op, specs, allocate, dict(config), scope, tuning.store_revision), out
 
 
-def _tuning_parameters(op: Op, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> set[str]:
+def tuning_parameters(op: Op, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> set[str]:
     try:
         return op.default(*inputs, **keywords).keys() & keywords.keys()
     except TypeError:  # The op's `default=` takes its attributes alone.

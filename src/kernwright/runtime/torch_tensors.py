@@ -70,6 +70,11 @@ def from_host(array: HostArray) -> Any:
     return torch.from_numpy(array)
 
 
+def empty(shape: tuple[Any, ...], dtype: DType) -> Any:
+    torch = sys.modules["torch"]
+    return torch.empty(shape, dtype=getattr(torch, dtypes.NAMES[dtype]), device="cpu")
+
+
 def mark_written(tensor: Any) -> None:
     """Autograd then refuses to use what it saved of the tensor's old values."""
     sys.modules["torch"].autograd.graph.increment_version(tensor)
