@@ -74,6 +74,7 @@ class _CaseRunner:
             preset=case.preset,
             primary=case.primary,
             provenance=case.provenance,
+            count=case.count if isinstance(case, Case) else 1,
             status="error",
         )
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from kernwright.manifests.records import LeftOut
 from kernwright.tuner.space import Config
 
 FORMAT_VERSION = 1
@@ -62,6 +63,8 @@ class CaseResult:
     preset: str | None = None
     primary: bool = False
     provenance: Any = None
+    count: int = 1
+    """How many nodes of a model it stands for."""
     status: Status
     message: str | None = None
     warnings: tuple[str, ...] = ()
@@ -126,6 +129,35 @@ class Summary:
     worst: WorstCase | None
 
 
+@dataclass(frozen=True, slots=True)
+class PeerTotal:
+    """Over the nodes that this peer ran, which may be fewer than ours."""
+
+    nodes: int
+    seconds: float
+    speedup: float
+    """Its time over ours for the same nodes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Total:
+    nodes: int
+    """Those whose case gave the right result."""
+    seconds: float | None
+    peers: Mapping[str, PeerTotal]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelResult:
+    file: str
+    axes: Mapping[str, int]
+    nodes: int
+    total: Total
+    ops: Mapping[str, Total]
+    """The slowest first."""
+    left_out: tuple[LeftOut, ...]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunResult:
     version: int = FORMAT_VERSION
@@ -140,6 +172,7 @@ class RunResult:
     interrupted: bool = False
     cases: tuple[CaseResult, ...]
     summary: Summary
+    models: tuple[ModelResult, ...] = ()
 
 
 def unused_tunables_warning(names: tuple[str, ...], device: str) -> str:

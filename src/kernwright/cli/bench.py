@@ -7,9 +7,11 @@ import typer
 
 from kernwright.cli import options
 
+_TUNE_SECONDS = 2.0
 
-def _seconds(value: float) -> float:
-    if not 0 <= value < float("inf"):
+
+def _seconds(value: float | None) -> float | None:
+    if value is not None and not 0 <= value < float("inf"):
         raise typer.BadParameter("give a number of seconds, 0 or more")
     return value
 
@@ -17,17 +19,21 @@ def _seconds(value: float) -> float:
 def bench(
     manifests: Annotated[
         list[str] | None,
-        typer.Argument(metavar="MANIFEST", help="Files or folders (default: the built-in suite)."),
+        typer.Argument(
+            metavar="MANIFEST",
+            help="Manifests, folders or .onnx models (default: the built-in suite).",
+        ),
     ] = None,
     device: options.Device = None,
     tune: Annotated[
-        float,
+        float | None,
         typer.Option(
             metavar="SECONDS",
             callback=_seconds,
-            help="The tuning budget of each case; 0 uses the stored or default config.",
+            help="The tuning budget of each case (default: 2, less for a large model); "
+            "0 uses the stored or default config.",
         ),
-    ] = 2.0,
+    ] = None,
     no_peers: Annotated[
         bool, typer.Option("--no-peers", help="Do not time NumPy, torch or ONNX Runtime.")
     ] = False,
@@ -36,6 +42,7 @@ def bench(
     case: options.Patterns = None,
     preset: options.Presets = None,
     primary: options.Primary = False,
+    dim: options.Dims = None,
     json: options.Json = None,
     table: Annotated[
         str | None, typer.Option(metavar="FILE", help="Write a kernel table: .csv or .parquet.")
@@ -48,5 +55,8 @@ def bench(
     from kernwright.bench.run import Settings
     from kernwright.cli.manifest_command import Selection, run_manifests
 
-    selection = Selection(manifests or [], load or [], op, case or [], preset or [], primary)
-    run_manifests(selection, Settings("bench", tune, not no_peers), device, json, table)
+    selection = Selection(
+        manifests or [], load or [], op, case or [], preset or [], primary, dim or []
+    )
+    settings = Settings("bench", _TUNE_SECONDS if tune is None else tune, not no_peers)
+    run_manifests(selection, settings, device, json, table, may_tune_less=tune is None)

@@ -1,11 +1,13 @@
 """What `bench` and `test` share: read and select cases, run them, show and write the results."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import typer
 
+from kernwright.bench.model_totals import total_models
 from kernwright.bench.results import CaseResult, RunResult
 from kernwright.bench.run import Settings, run_cases
 from kernwright.bench.table_rows import kernel_rows
@@ -24,6 +26,9 @@ from kernwright.report.text import counted, make_console, show
 from kernwright.runtime.devices import Device, get_device
 from kernwright.tables.kernel_table import encode_table, table_suffix
 
+_MODEL_TUNE_SECONDS = 20
+"""What the cases of models share, unless `--tune` is given."""
+
 
 @dataclass(frozen=True, slots=True)
 class Selection:
@@ -35,6 +40,7 @@ class Selection:
     patterns: Sequence[str]
     presets: Sequence[str]
     primary: bool
+    dims: Sequence[str] = ()
 
 
 def run_manifests(
@@ -43,15 +49,23 @@ def run_manifests(
     device_name: str | None,
     json_path: str | None,
     table_path: str | None = None,
+    *,
+    may_tune_less: bool = False,
 ) -> None:
     suffix = "" if table_path is None else table_suffix(Path(table_path))
     check_outputs([json_path, table_path], [*selection.manifests, *selection.load])
     device = get_device(device_name)
     with stdout_kept_for(json_path):
-        cases, notes = _read(selection)
+        manifests, cases = _read(selection)
+        notes = [note for manifest in manifests for note in manifest.notes]
+        share = round(_MODEL_TUNE_SECONDS / max(len(cases), 1), 2)
+        if may_tune_less and all(x.model for x in manifests) and share < settings.tune_seconds:
+            settings = replace(settings, tune_seconds=share)
+            notes.append(f"tuning each of {len(cases)} cases for {share} s; --tune changes that")
         if settings.command == "bench" and not device.timed:
             notes.append(f"the {device.name} device gives no useful times: cases are only verified")
         run = _run(cases, notes, device, settings, for_people=json_path != STDOUT)
+    run = replace(run, models=total_models(manifests, run.cases))
     try:
         if json_path != STDOUT:
             print_summary(make_console(), run)
@@ -66,13 +80,12 @@ def run_manifests(
         raise typer.Exit(CHECK_FAILED)
 
 
-def _read(selection: Selection) -> tuple[Sequence[Case | BrokenCase], list[str]]:
+def _read(selection: Selection) -> tuple[Sequence[Manifest], Sequence[Case | BrokenCase]]:
     for path in selection.load:
         load_file(path)
-    manifests = (
-        read_manifests(selection.manifests, op=selection.op)
-        if selection.manifests
-        else builtin_suite()
+    manifests: Sequence[Manifest] = (
+        read_manifests(selection.manifests, selection.op, dict(map(_axis_size, selection.dims)))
+        or builtin_suite()
     )
     cases = select_cases(
         manifests,
@@ -81,9 +94,16 @@ def _read(selection: Selection) -> tuple[Sequence[Case | BrokenCase], list[str]]
         presets=selection.presets,
         primary=selection.primary,
     )
-    if not cases:
+    # A model may have no case at all, and its list of what we lack is still wanted.
+    if not cases and any(manifest.cases for manifest in manifests):
         raise ArgumentError(_nothing_selected(selection, manifests))
-    return cases, [note for manifest in manifests for note in manifest.notes]
+    return manifests, cases
+
+
+def _axis_size(text: str) -> tuple[str, int]:
+    if not (match := re.fullmatch(r"\s*(.+?)\s*=\s*([0-9]{1,12})\s*", text)):
+        raise ArgumentError(f"--dim takes NAME=SIZE, such as batch_size=1, not {text!r}")
+    return match[1], int(match[2])
 
 
 def _nothing_selected(selection: Selection, manifests: Sequence[Manifest]) -> str:
@@ -113,7 +133,10 @@ def _run(
 ) -> RunResult:
     console, progress = make_console(), ProgressLine()
     names = [case.name for case in cases]
-    table = CaseTable(console, names, timed=settings.is_timed(device), peers=settings.peers)
+    counts = any(isinstance(case, Case) and case.count > 1 for case in cases)
+    table = CaseTable(
+        console, names, timed=settings.is_timed(device), peers=settings.peers, counts=counts
+    )
 
     def on_step(index: int, step: str) -> None:
         progress.show(f"[{index + 1}/{len(cases)}] {step}: {names[index]}")

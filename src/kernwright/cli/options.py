@@ -31,6 +31,12 @@ Presets = Annotated[
     ),
 ]
 Primary = Annotated[bool, typer.Option("--primary", help="Only the cases marked primary.")]
+Dims = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--dim", metavar="NAME=SIZE", help="The size of a symbolic axis of an ONNX model."
+    ),
+]
 Json = Annotated[
     str | None,
     typer.Option("--json", metavar="FILE", help="Write the results as JSON; - is stdout."),

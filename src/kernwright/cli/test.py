@@ -10,7 +10,9 @@ from kernwright.cli import options
 def test(
     manifests: Annotated[
         list[str],
-        typer.Argument(metavar="MANIFEST", help="bench.json or test.json files, or folders."),
+        typer.Argument(
+            metavar="MANIFEST", help="bench.json, test.json or .onnx files, or folders."
+        ),
     ],
     device: options.Device = None,
     load: options.Load = None,
@@ -18,11 +20,12 @@ def test(
     case: options.Patterns = None,
     preset: options.Presets = None,
     primary: options.Primary = False,
+    dim: options.Dims = None,
     json: options.Json = None,
 ) -> None:
     """Check that cases give the right results, with no timing."""
     from kernwright.bench.run import Settings
     from kernwright.cli.manifest_command import Selection, run_manifests
 
-    selection = Selection(manifests, load or [], op, case or [], preset or [], primary)
+    selection = Selection(manifests, load or [], op, case or [], preset or [], primary, dim or [])
     run_manifests(selection, Settings("test"), device, json)

@@ -1,13 +1,14 @@
-"""Reading `bench.json` and `test.json` files."""
+"""Reading `bench.json` and `test.json` files, and ONNX models."""
 
 import dataclasses
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from kernwright.errors import InputError
 from kernwright.files.json_file import read_json_object
+from kernwright.files.names import suggestion
 from kernwright.manifests.cases import FileContext, read_case, read_tunable_space
 from kernwright.manifests.records import BrokenCase, Case, Manifest
 from kernwright.manifests.references import References
@@ -22,18 +23,43 @@ _FOLDERS_SEARCHED = 4
 
 
 def read_manifests(
-    paths: Iterable[str | os.PathLike[str]], op: str | None = None
+    paths: Iterable[str | os.PathLike[str]],
+    op: str | None = None,
+    axes: Mapping[str, int] | None = None,
 ) -> list[Manifest]:
-    """Read files, and every `bench.json` and `test.json` under the paths that are folders."""
-    files: list[str | os.PathLike[str]] = []
+    """Read files, and every `bench.json` and `test.json` under the paths that are folders.
+
+    `axes` gives sizes to the symbolic axes of models.
+    """
+    files: list[str] = []
     for path in paths:
         if not os.path.isdir(path):
-            files.append(path)
+            files.append(os.fspath(path))
         elif found := sorted(f for f in Path(path).rglob("*") if _FILE_NAME.fullmatch(f.name)):
-            files.extend(found)
+            files.extend(map(str, found))
         else:
             raise InputError(f"{os.fspath(path)}: this folder holds no bench.json or test.json")
-    return [read_manifest(file, op) for file in files]
+    axes = axes or {}
+    manifests = [
+        _read_model(file, axes) if file.lower().endswith(".onnx") else read_manifest(file, op)
+        for file in dict.fromkeys(files)
+    ]
+    known = list(dict.fromkeys(axis for x in manifests if x.model for axis in x.model.axes))
+    for axis in axes:
+        if axis not in known:
+            listed = f"the axes are {', '.join(known)}" if known else "there are none"
+            raise InputError(f"--dim: no symbolic axis {axis!r}{suggestion(axis, known)}; {listed}")
+    return manifests
+
+
+def _read_model(file: str, axes: Mapping[str, int]) -> Manifest:
+    try:
+        from kernwright.manifests.models.reading import read_model
+    except ImportError as error:
+        raise InputError(
+            f"{file}: reading a model needs the onnx package ({error}); run `pip install onnx`"
+        ) from None
+    return read_model(file, axes)
 
 
 def read_manifest(path: str | os.PathLike[str], op: str | None = None) -> Manifest:

@@ -128,6 +128,8 @@ class Case:
     skip_gpu: str | None = None
     """Why the case cannot pass on a GPU."""
     warnings: tuple[str, ...] = ()
+    count: int = 1
+    """How many nodes of a model it stands for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +149,31 @@ class BrokenCase:
         return case_message(self, self.cause)
 
 
+LeftOutKind: TypeAlias = Literal[
+    "lacking", "refused", "unresolved", "control_flow", "view", "constant"
+]
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    """The nodes of one op that have no case, for one kind of reason."""
+
+    op: str
+    kind: LeftOutKind
+    count: int
+    reason: str | None
+    """That of the first node."""
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """What is known of an ONNX model besides its cases."""
+
+    axes: Mapping[str, int]
+    nodes: int
+    left_out: tuple[LeftOut, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class Manifest:
     file: str
@@ -155,6 +182,7 @@ class Manifest:
     """What was stripped from the file or assumed about it. Each note names the file."""
     opt_in_presets: tuple[str, ...] = ()
     """Presets whose cases run only when asked for."""
+    model: Model | None = None
 
 
 def case_message(case: Case | BrokenCase, cause: str) -> str:

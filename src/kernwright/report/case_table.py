@@ -28,12 +28,22 @@ _CHECK_COLUMNS = (_Column("status", 7), _Column("max error", 9))
 class CaseTable:
     """A name too long for its column gets a line to itself, so that it can be copied whole."""
 
-    def __init__(self, console: Console, names: Iterable[str], *, timed: bool, peers: bool) -> None:
+    def __init__(
+        self,
+        console: Console,
+        names: Iterable[str],
+        *,
+        timed: bool,
+        peers: bool,
+        counts: bool = False,
+    ) -> None:
         self._console = console
-        self._timed = timed
+        self._timed, self._counts = timed, counts
         self._columns: Sequence[_Column] = (
             (*_TIME_COLUMNS, *(_PEER_COLUMNS if peers else ())) if timed else _CHECK_COLUMNS
         )
+        if counts:
+            self._columns = (_Column("count", 5), *self._columns)
         self._cells_width = sum(len(_GAP) + column.width for column in self._columns)
         longest = max((cell_len(self._plain(name)) for name in names), default=0)
         self._name_width = max(len("case"), min(longest, console.width - self._cells_width))
@@ -51,7 +61,7 @@ class CaseTable:
             cells = [status]
         else:
             cells = [*_time_cells(case, case.seconds), *_peer_cells(case)]
-        self._print_row(case.name, cells)
+        self._print_row(case.name, [(str(case.count), "")] * self._counts + cells)
         if case.message:
             show(self._console, case.message, _STATUS_STYLES[case.status], indent=4)
 

@@ -4,6 +4,7 @@ from rich.console import Console
 
 from kernwright.bench.results import RunResult, Summary, unused_tunables_warning
 from kernwright.report.case_table import speedup_text
+from kernwright.report.model_summary import print_model
 from kernwright.report.text import counted, show
 
 # With more pairs of op and dtype than this, the means are given by family.
@@ -14,6 +15,8 @@ def print_summary(console: Console, run: RunResult) -> None:
     _print_section(console, "Warnings", _warnings(run), "yellow")
     _print_section(console, "Peers", [f"{name} {about}" for name, about in run.libraries.items()])
     _print_section(console, "Speedup over the fastest peer", _speedups(run.summary))
+    for model in run.models:
+        print_model(console, model)
     counts = [f"{count} {status}" for status, count in run.summary.counts.items() if count]
     total = counted(len(run.cases), "case") + (f": {', '.join(counts)}" if counts else "")
     failed = run.summary.counts["wrong"] or run.summary.counts["error"]
