@@ -3,6 +3,7 @@
 #   make bench      the built-in suite beside its peers; ARGS="--case '*f16*'" passes arguments
 #   make test       the tests; ARGS goes to pytest
 #   make test-all   the slow tests too
+#   make examples   the examples, with distilgpt2 checked against transformers
 #   make lint       ruff, mypy and the check of the layers
 #
 # PYTHON chooses the interpreter. TORCH_INDEX is the address of PyTorch's index of CPU builds.
@@ -15,7 +16,7 @@ INSTALL := $(BIN)/python -m pip install --quiet
 # Only the CPU build has this version, so pip can never fall back on the CUDA build.
 TORCH_CPU := torch==2.13.0+cpu
 
-.PHONY: bench test test-all lint peers
+.PHONY: bench test test-all examples lint peers
 .NOTPARALLEL:
 
 # A forced BLAS kernel can halve NumPy's speed, which would flatter us.
@@ -25,8 +26,13 @@ bench: peers
 test: peers .venv/has-test
 	$(BIN)/python -m pytest $(ARGS)
 
-test-all: peers .venv/has-test
+test-all: peers .venv/has-test .venv/has-examples
 	$(BIN)/python -m pytest --all $(ARGS)
+
+examples: peers .venv/has-examples
+	$(BIN)/python examples/first_kernel.py
+	$(BIN)/python examples/fused_kernel.py
+	$(BIN)/python examples/distilgpt2.py --compare
 
 lint: peers .venv/has-dev
 	$(BIN)/ruff check .

@@ -137,3 +137,20 @@ def test_a_gradient_is_never_dropped_and_can_be_registered(torch):
 def test_mistakes(torch, args, keywords, message):
     with pytest.raises(kw.Error, match=message):
         kw.torch_op(*args, **keywords)
+
+
+@pytest.mark.filterwarnings("ignore:Dynamo")
+def test_direct_calls_break_the_graph_and_are_not_traced(torch):
+    graphs = []
+
+    def function(x):
+        out = torch.empty_like(x)
+        affine(x.sin(), None, out, 2.0)
+        return affine_op(kw.ops.gelu(out), scale=3.0).cos()
+
+    compiled = torch.compile(function, backend=lambda graph, _: graphs.append(graph) or graph)
+    for length in (5, 9):
+        x = torch.linspace(-1, 1, length)
+        torch.testing.assert_close(compiled(x), (3 * torch.nn.functional.gelu(2 * x.sin())).cos())
+    called = (node.target for x in graphs for node in x.graph.nodes if node.op.startswith("call"))
+    assert set(called) == {torch.empty_like, "sin", "cos"}

@@ -18,6 +18,7 @@ from kernwright.ops.call import Call
 from kernwright.ops.definition import Op, TensorSpec
 from kernwright.ops.interop import Exchange
 from kernwright.ops.signatures import output_specs
+from kernwright.runtime import torch_tensors
 from kernwright.runtime.arguments import leaves
 from kernwright.runtime.array import aligned_empty, not_an_array
 from kernwright.runtime.devices import Device, current_default, default_device, get_device
@@ -106,6 +107,8 @@ def _call_with_any_arrays(
     device: str | None,
     with_config: bool,
 ) -> Any:
+    if torch_tensors.is_tracing():
+        return torch_tensors.untraced(call_op)(op, inputs, attributes, out, device, with_config)
     exchange, name = Exchange(), f"{op.name}: an input"
     hosts = [np.asarray(x) if isinstance(x, np.generic) else exchange.view(x, name) for x in inputs]
     for array in hosts:

@@ -33,6 +33,8 @@ def any_arrays(function: _Function) -> _Function:
         try:
             if _are_plain(args) and (not keywords or _are_plain(keywords.values())):
                 return function(*args, **keywords)
+            if torch_tensors.is_tracing():
+                return torch_tensors.untraced(call)(*args, **keywords)
             exchange = Exchange()
             args = tuple([exchange.view(x, labels.get(i, name)) for i, x in enumerate(args)])
             keywords = {k: exchange.view(x, labels.get(k, name)) for k, x in keywords.items()}

@@ -103,6 +103,9 @@ class Kernel:
         key: Hashable,
     ) -> None:
         """Launch what no shortcut took, and leave one for the next time."""
+        if torch_tensors.is_tracing():
+            torch_tensors.untraced(self._launch_unusual)(args, constants, device, options, key)
+            return
         names = self._variables
         foreign: list[tuple[str, Any]] = []
         plain = list(map(arguments.plain, args, self._labels, repeat(foreign)))

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,15 @@ def is_tensor(value: object) -> bool:
 
 def is_dtype(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "dtype", ()))
+
+
+def is_tracing() -> bool:
+    """Whether `torch.compile` is reading this code, and would go on to read our compiler."""
+    return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+
+
+def untraced(function: Callable[..., Any]) -> Any:
+    return sys.modules["torch"].compiler.disable(function)
 
 
 @functools.cache
