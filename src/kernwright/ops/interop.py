@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
@@ -28,17 +29,21 @@ def any_arrays(function: _Function) -> _Function:
         key: f"{name}: {x}" for place, x in enumerate(parameters) for key in (place, x)
     }
 
+    def call_with_views(args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
+        if torch_tensors.is_tracing():
+            return torch_tensors.untraced(call_with_views)(args, keywords)
+        exchange = Exchange()
+        args = [exchange.view(x, labels.get(i, name)) for i, x in enumerate(args)]
+        if keywords:
+            keywords = {k: exchange.view(x, labels.get(k, name)) for k, x in keywords.items()}
+        return exchange.call(function, args, keywords, keywords.get("device"))
+
     @functools.wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
         try:
             if _are_plain(args) and (not keywords or _are_plain(keywords.values())):
                 return function(*args, **keywords)
-            if torch_tensors.is_tracing():
-                return torch_tensors.untraced(call)(*args, **keywords)
-            exchange = Exchange()
-            args = tuple([exchange.view(x, labels.get(i, name)) for i, x in enumerate(args)])
-            keywords = {k: exchange.view(x, labels.get(k, name)) for k, x in keywords.items()}
-            return exchange.call(function, args, keywords, keywords.get("device"))
+            return call_with_views(args, keywords)
         except AttributeError as error:
             # The function alone knows which arguments are arrays, and shows it by using them so.
             for key, value in (*enumerate(args), *keywords.items()):
@@ -78,6 +83,8 @@ class Exchange:
             self._torch, view = True, torch_tensors.host_view(value, name)
         elif isinstance(value, tuple | list):
             views = [self.view(item, name) for item in value]
+            if all(map(operator.is_, views, value)):
+                return value
             return views if isinstance(value, list) else tuple(views)
         elif is_array(value):
             view = shared_view(value, name)
