@@ -68,14 +68,11 @@ def with_transformers(name):
     import transformers
 
     model = transformers.AutoModelForCausalLM.from_pretrained(name)
+    model.generation_config.eos_token_id = None  # We do not stop at the end of a text either.
 
     def generate(prompt, count):
-        tokens, cache = torch.tensor([prompt]), None
-        for _ in range(count):
-            with torch.inference_mode():
-                result = model(tokens, past_key_values=cache, logits_to_keep=1)
-                tokens, cache = result.logits.argmax(-1), result.past_key_values
-            yield int(tokens)
+        tokens = model.generate(torch.tensor([prompt]), max_new_tokens=count, do_sample=False)
+        return tokens[0, len(prompt) :].tolist()
 
     return generate
 
