@@ -59,6 +59,18 @@ class Cost:
 
 
 @dataclass(frozen=True, slots=True)
+class Prepared:
+    """A launch in two steps, so that a small call does not pay for its planning each time."""
+
+    prepare: Callable[..., Callable[..., object]]
+    """Called as a launch is. Gives `f(out, *inputs)` for any arrays with these shapes, strides
+    and dtypes, which holds neither the arrays nor any list among the attributes."""
+
+    def __call__(self, *inputs: Any, out: Any, **keywords: Any) -> object:
+        return self.prepare(*inputs, out=out, **keywords)(out, *inputs)
+
+
+@dataclass(frozen=True, slots=True)
 class Op:
     """Every callable here is called as `f(*inputs, **attributes)`, with any extras it names."""
 

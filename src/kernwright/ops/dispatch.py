@@ -21,7 +21,7 @@ from kernwright.ops.signatures import output_specs
 from kernwright.runtime import torch_tensors
 from kernwright.runtime.arguments import leaves
 from kernwright.runtime.array import aligned_empty, not_an_array
-from kernwright.runtime.devices import Device, current_default, default_device, get_device
+from kernwright.runtime.devices import Device, current_default, get_device
 from kernwright.tuner.space import Config
 
 MAX_PLANS = 4096
@@ -36,6 +36,7 @@ class _Plan:
     allocate: Callable[[], Any]
     config: Config
     """Without the parameters that the caller chose."""
+    prepared: Callable[..., object] | None
     scope: tuning.Scope | None
     store_revision: int
 
@@ -84,11 +85,15 @@ def call_op(
     elif out is outs or not out.flags.writeable:
         out = _checked_out(op, out, plan.outputs)
 
-    if device is None:
-        op.launch(*inputs, out=out, **attributes, **plan.config)
-    else:
-        with default_device(device):
+    token = None if device is None else current_default.set(get_device(device).name)
+    try:
+        if plan.prepared is None:
             op.launch(*inputs, out=out, **attributes, **plan.config)
+        else:
+            plan.prepared(out, *inputs)
+    finally:
+        if token is not None:
+            current_default.reset(token)
     return out
 
 
@@ -151,7 +156,8 @@ def _make_plan(
                 f"With {dict(first.config)}: {first.reason}"
             )
         config = choice.config
-    return _Plan(op, specs, allocate, dict(config), scope, tuning.store_revision), out
+    prepared = call.prepare({**config, **{name: keywords[name] for name in chosen}})
+    return _Plan(op, specs, allocate, dict(config), prepared, scope, tuning.store_revision), out
 
 
 def tuning_parameters(op: Op, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> set[str]:

@@ -76,8 +76,7 @@ class Kernel:
             if not (status := attempt(*args)):
                 return
             if not specialisation.program.declined(status):
-                flat = [x for value in args for x in arguments.leaves(value)]
-                raise specialisation.program.error(status, flat)
+                raise _failure(specialisation, status, args)
         self._launch_unusual(args, constants, device, options, key)
 
     def _arrange(
@@ -209,6 +208,35 @@ class Kernel:
         return cpu.source(
             function, options or _DEFAULT_OPTIONS, device or "cpu", assembly=target == "asm"
         )
+
+
+def _failure(specialisation: Specialisation, status: int, args: Iterable[Any]) -> Exception:
+    flat = [x for value in args for x in arguments.leaves(value)]
+    return specialisation.program.error(status, flat)
+
+
+def launcher(kernel: Kernel, options: Options | None, **constants: Any) -> Callable[..., None]:
+    """`f(*arrays and scalars)`, which goes straight to the variant that fitted the last time."""
+    rest = (*constants.items(), *map(type, constants.values()))
+    last: dict[str, tuple[Shortcut, ...]] = {}
+
+    def launch(*args: Any) -> None:
+        device = current_default.get()
+        for shortcut in (shortcuts := last.get(device, ())):
+            attempt, reads, values, _, specialisation = shortcut
+            if reads and not all(map(is_, map(call, reads), values)):
+                continue
+            if not (status := attempt(*args)):
+                if shortcut is not shortcuts[0]:
+                    last[device] = (shortcut,)
+                return
+            if not specialisation.program.declined(status):
+                raise _failure(specialisation, status, args)
+        kernel(*args, options=options, **constants)
+        known = kernel._shortcuts.get(((device, options), *rest) if rest else (device, options), ())
+        last[device] = tuple(x for x in known if x.exact is None or x.exact(constants))
+
+    return launch
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:
