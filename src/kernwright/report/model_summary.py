@@ -33,9 +33,14 @@ def print_model(console: Console, model: ModelResult) -> None:
             needs_none = kind in ("view", "constant") or not entries
             text = f"{heading}: {_listed(entries) or 'none'}"
             show(console, text, "" if needs_none else "yellow", indent=2, hang=2)
-        for entry in entries:
-            if entry.reason:
-                show(console, f"{_short(entry.op)}: {entry.reason}", indent=4, hang=2)
+        # An unknown shape spreads to many ops, and its cause names where it began.
+        reasons = (
+            x.reason if kind == "unresolved" else f"{_short(x.op)}: {x.reason}"
+            for x in entries
+            if x.reason
+        )
+        for reason in dict.fromkeys(reasons):
+            show(console, reason, indent=4, hang=2)
 
 
 def _listed(entries: Sequence[LeftOut]) -> str:

@@ -143,6 +143,11 @@ def test_what_has_no_case_is_listed_with_its_reason(save):
     assert "axes is known only when the model runs" in reasons["ReduceSum"]
 
 
+def test_shapes_pass_through_ops_that_are_defined_as_functions(save):
+    graph = "(float[4] x) => (float[] y) { b = GreaterOrEqual(x, x) y = Where(b, x, x) }"
+    assert counts(read(save(graph, opset=15))) == {"where-bool-4-4-4": 1}
+
+
 def test_a_models_own_functions_are_spelled_out(save):
     graph = """(float[4] x) => (float[] y) { y = mine.Twice(x) }
     <domain: "mine", opset_import: ["": 18]> Twice (a) => (c) { b = Neg(a) c = Neg(b) }"""

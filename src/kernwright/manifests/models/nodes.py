@@ -11,6 +11,10 @@ def op_name(node: onnx.NodeProto) -> str:
     return f"{node.domain or 'ai.onnx'}.{node.op_type}"
 
 
+def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+    return [attribute.g for attribute in node.attribute if attribute.type == attribute.GRAPH]
+
+
 def node_attributes(node: onnx.NodeProto, op: Op) -> dict[str, Any]:
     """The attributes as plain numbers, strings and lists, with `num_outputs` if the op takes it."""
     attributes = {a.name: _plain(onnx.helper.get_attribute_value(a)) for a in node.attribute}

@@ -10,7 +10,7 @@ from kernwright.errors import Error, InputError
 from kernwright.manifests.models import axes
 from kernwright.manifests.models.calls import NodeCall, node_call
 from kernwright.manifests.models.loading import load_model
-from kernwright.manifests.models.nodes import op_name
+from kernwright.manifests.models.nodes import op_name, subgraphs
 from kernwright.manifests.models.values import Values
 from kernwright.manifests.records import Case, LeftOut, LeftOutKind, Manifest, Model
 from kernwright.manifests.suite.building import sizes
@@ -62,7 +62,7 @@ def _classify(
     node: onnx.NodeProto, values: Values, known_ops: set[str]
 ) -> NodeCall | tuple[LeftOutKind, str | None]:
     name, known_ahead = op_name(node), values.visit(node)
-    if graphs := [x.g for x in node.attribute if x.type == x.GRAPH]:
+    if graphs := subgraphs(node):
         return "control_flow", f"its subgraphs hold {sum(len(x.node) for x in graphs)} nodes"
     if known_ahead or name in _SHAPE_READERS:
         return "constant", None

@@ -15,7 +15,7 @@ from onnx.reference import ReferenceEvaluator
 from kernwright.dtypes import DType, HostArray
 from kernwright.manifests.models.axes import fed_inputs, size_of, symbols_of
 from kernwright.manifests.models.loading import read_contents
-from kernwright.manifests.models.nodes import op_name
+from kernwright.manifests.models.nodes import op_name, subgraphs
 from kernwright.ops.definition import TensorSpec
 
 MOST_KNOWN = 4096
@@ -49,7 +49,7 @@ class Values:
         self.unread: list[str] = []
         """The small constants whose contents could not be read."""
         for value in fed_inputs(graph):
-            self._set(value.name, self._described(value), f"the input {value.name} has no shape")
+            self._set(value.name, _described(value, sizes), f"the input {value.name} has no shape")
         for tensor in graph.initializer:
             self._set(tensor.name, self._constant(tensor), f"{tensor.name} cannot be read")
 
@@ -78,11 +78,11 @@ class Values:
         fixed = (bool(inputs) or name == "ai.onnx.Constant") and all(
             key in inputs and inputs[key].fixed for key in filter(None, node.input)
         )
-        fixed = fixed and not any(x.type == x.GRAPH for x in node.attribute)
+        fixed = fixed and not subgraphs(node)
         for key in filter(None, node.output):
             value = outputs.get(key)
             if value is None and key in self._declared:
-                value = self._described(self._declared[key])
+                value = _described(self._declared[key], self._sizes)
             unknown = cause or f"the shape that {name} gives is unknown"
             self._set(key, value and replace(value, fixed=fixed), unknown)
         folded = [x is not None and x.contents is not None for x in outputs.values()]
@@ -108,39 +108,26 @@ class Values:
             self.unread.append(tensor.name)
         return replace(value, contents=contents, fixed=True)
 
-    def _described(self, value: onnx.ValueInfoProto) -> Value | None:
-        tensor = value.type.tensor_type
-        sizes = [size_of(symbol, self._sizes) for symbol in symbols_of(value)]
-        return _value(sizes, tensor.elem_type) if tensor.HasField("shape") else None
-
     def _infer(self, node: onnx.NodeProto, inputs: Mapping[str, Value]) -> dict[str, Value | None]:
-        domain = op_name(node).rpartition(".")[0]
-        version, spelled = self.opsets.get(domain, 1), "" if domain == "ai.onnx" else domain
-        if not onnx.defs.has(node.op_type, version, spelled) or any(
-            attribute.type == attribute.GRAPH for attribute in node.attribute
-        ):
+        """On a model of one node, since an op that is defined as a function has no inference."""
+        domain, helper = op_name(node).rpartition(".")[0], onnx.helper
+        opset = helper.make_opsetid(node.domain, self.opsets.get(domain, 1))
+        if not onnx.defs.has(node.op_type, opset.version, node.domain) or subgraphs(node):
             return {}
-        helper = onnx.helper
-        inferred = onnx.shape_inference.infer_node_outputs(
-            onnx.defs.get_schema(node.op_type, version, spelled),
-            node,
-            {
-                name: helper.make_tensor_type_proto(
-                    helper.np_dtype_to_tensor_dtype(value.dtype), value.shape
-                )
-                for name, value in inputs.items()
-            },
-            {
-                name: onnx.numpy_helper.from_array(value.contents)
-                for name, value in inputs.items()
-                if value.contents is not None
-            },
-            opset_imports=[helper.make_opsetid(spelled, version)],
-        )
-        return {
-            name: self._described(helper.make_value_info(name, kind))
-            for name, kind in inferred.items()
-        }
+        declared = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in inputs.items()
+        ]
+        constants = [
+            onnx.numpy_helper.from_array(x.contents, name)
+            for name, x in inputs.items()
+            if x.contents is not None
+        ]
+        graph = helper.make_graph([node], "", declared, [], constants)
+        model = helper.make_model(graph, opset_imports=[opset])
+        inferred = onnx.shape_inference.infer_shapes(model, strict_mode=True)
+        # The names that it makes up for unknown sizes are not the model's axes.
+        return {value.name: _described(value, {}) for value in inferred.graph.value_info}
 
     def _fold(
         self, node: onnx.NodeProto, inputs: Mapping[str, Value], outputs: Mapping[str, Value | None]
@@ -162,6 +149,12 @@ class Values:
             name: value and replace(value, contents=np.asarray(x, value.dtype).reshape(value.shape))
             for (name, value), x in zip(outputs.items(), results, strict=True)
         }
+
+
+def _described(value: onnx.ValueInfoProto, axes: Mapping[str, int]) -> Value | None:
+    tensor = value.type.tensor_type
+    sizes = [size_of(symbol, axes) for symbol in symbols_of(value)]
+    return _value(sizes, tensor.elem_type) if tensor.HasField("shape") else None
 
 
 def _value(sizes: Sequence[int | None], element: int) -> Value | None:
