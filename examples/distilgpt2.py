@@ -78,7 +78,7 @@ def with_transformers(name):
 
 
 def timed(label, generate, prompt, count):
-    list(generate(prompt, min(count, 4)))  # The first calls compile.
+    list(generate(prompt, count))  # The first run compiles.
     start = time.perf_counter()
     tokens = list(generate(prompt, count))
     print(f"{label}: {count / (time.perf_counter() - start):.1f} tokens/s")
