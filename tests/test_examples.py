@@ -1,3 +1,4 @@
+import re
 import runpy
 from pathlib import Path
 
@@ -93,3 +94,13 @@ def test_distilgpt2_gives_the_tokens_of_transformers(capsys, require):
         pytest.skip(f"the hub is out of reach: {error}")
     load("distilgpt2.py")["main"](["In a shocking finding, scientists discovered", "--compare"])
     assert "All 40 tokens are the same" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_the_manuals_torch_examples(require, tmp_path):
+    torch = require("torch")
+    page = (EXAMPLES.parent / "docs/torch.md").read_text(encoding="utf-8")
+    arrays, registering, _ = re.findall(r"(?s)```python\n(.*?)```", page)
+    (tmp_path / "example.py").write_text(arrays + registering, encoding="utf-8")
+    model, x = runpy.run_path(str(tmp_path / "example.py"))["model"], torch.arange(9.0)
+    torch.testing.assert_close(model(x), 2 * x.sin() + 1)

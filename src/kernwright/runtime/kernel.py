@@ -87,11 +87,10 @@ class Kernel:
         if form not in self._places:
             places = arguments.places(self._name, self._parameters, len(args), keywords)
             self._places[form] = [places.pop(name) for name in self._variables], places
-        variables, constants = self._places[form]
+        in_order, by_name = self._places[form]
         values = (*args, *keywords.values(), *self._defaults)
-        return tuple([values[at] for at in variables]), {
-            k: values[at] for k, at in constants.items()
-        }
+        constants = {name: values[at] for name, at in by_name.items()}
+        return tuple([values[at] for at in in_order]), constants
 
     def _launch_unusual(
         self,
@@ -117,12 +116,11 @@ class Kernel:
                 if label in self._written and torch_tensors.is_tensor(array):
                     torch_tensors.mark_written(array)
             return
-        specialisation = self._launch(
-            dict(zip(names, args, strict=True)) | constants, device, options
-        )
-        if specialisation is None or not (
-            shortcut := make_shortcut(specialisation, args, constants)
-        ):
+        given = dict(zip(names, args, strict=True)) | constants
+        specialisation = self._launch(given, device, options)
+        if specialisation is None:
+            return
+        if (shortcut := make_shortcut(specialisation, args, constants)) is None:
             return
         others = [x for x in self._shortcuts.get(key, ()) if x.specialisation is not specialisation]
         if len(self._shortcuts) >= MOST_KEPT:

@@ -72,7 +72,8 @@ class Values:
             try:
                 outputs = self._infer(node, inputs)
             except Exception as error:  # Its checker, its inference and its bindings all raise.
-                cause = f"{name} does not fit its inputs: {str(error).strip().splitlines()[0]}"
+                first_line = str(error).strip().partition("\n")[0]
+                cause = f"{name} does not fit its inputs: {first_line}"
             with contextlib.suppress(Exception):  # The shapes stand without the contents.
                 outputs |= self._fold(node, inputs, outputs)
         fixed = (bool(inputs) or name == "ai.onnx.Constant") and all(
