@@ -92,6 +92,15 @@ _INT8: Sequence[tuple[str, str, DType, DType, tuple[int, ...], tuple[int, ...], 
     ("dynamic", "gpt2-up", float32, int8, (1, 768), (768, 3072), "model"),
     ("dynamic", "qwen-gate", float32, int8, (1, 1536), (1536, 8960), "model"),
 )
+# Kind, dtype, the shape of A, the output features.
+_SPARSE: Sequence[tuple[str, DType, tuple[int, int], int]] = (
+    ("llama-up", float32, (1, 2048), 8192),
+    ("llama-up", float16, (1, 4096), 11008),
+    ("llama-up", bfloat16, (4, 4096), 11008),
+    ("llama-down", float32, (8, 8192), 2048),
+    ("bert-up", float32, (256, 768), 3072),
+    ("bert-up", float16, (256, 768), 3072),
+)
 
 
 def _matmul(kind: str, dtype: DType, shapes: Sequence[tuple[int, ...]], preset: str) -> Case:
@@ -143,8 +152,22 @@ def _int8(
     return case(f"int8-{op}-{kind}-{sizes(right, a, b)}", name, preset, *inputs)
 
 
+def _sparse(kind: str, dtype: DType, a: tuple[int, int], n: int) -> Case:
+    values = normal("values", (a[1] // 2, n), dtype, 0.03)
+    inputs = normal("A", a, dtype), values, integers("positions", (a[1] // 8, n), uint8, 0, 255)
+    name = f"sparse-{kind}-{sizes(dtype, a, (a[1], n))}"
+    return case(name, "kernwright.SparseMatMul24", "model", *inputs)
+
+
 CASES: tuple[Case, ...] = (
     *(_matmul(*row) for row in _MATMUL),
     *(_gemm(*row) for row in _GEMM),
     *(_int8(*row) for row in _INT8),
+    *(_sparse(*row) for row in _SPARSE),
+    case(
+        "compress-f32-768x3072",
+        "kernwright.Compress24",
+        "model",
+        normal("weight", (768, 3072), float32),
+    ),
 )

@@ -82,7 +82,7 @@ A, B = np.zeros((2, 3), "f4"), np.zeros((3, 4), "f4")
     ("name", "inputs", "attributes", "message"),
     [
         ("ai.onnx.Gemm", [A, B], {"transB": 1}, "inner sizes are 3 and 4"),
-        ("ai.onnx.Gemm", [A, B], {"transA": 2}, "transA must be 0 or 1"),
+        ("ai.onnx.Gemm", [A, B], {"transA": 2}, "transA must be one of 0, 1"),
         ("ai.onnx.Gemm", [A, B], {"alpha": "1"}, "alpha must be"),
         ("ai.onnx.Gemm", [A, B], {"activation": "Relu"}, "no attribute 'activation'"),
         ("ai.onnx.Gemm", [A, B[None]], {}, "must be a matrix"),

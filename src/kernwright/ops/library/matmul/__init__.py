@@ -7,4 +7,6 @@ OPS: dict[str, str] = {
     "ai.onnx.MatMulInteger": "integer.MATMUL_INTEGER",
     "com.microsoft.MatMulIntegerToFloat": "integer.MATMUL_INTEGER_TO_FLOAT",
     "com.microsoft.DynamicQuantizeMatMul": "dynamic.DYNAMIC_QUANTIZE_MATMUL",
+    "kernwright.Compress24": "sparse.COMPRESS",
+    "kernwright.SparseMatMul24": "sparse.SPARSE_MATMUL",
 }

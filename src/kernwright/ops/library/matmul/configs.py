@@ -1,38 +1,33 @@
-"""MatMul's default config and tuning space.
+"""The default config and tuning space of a product.
 
 The blocks and the split are arguments of the kernels, so they follow the shape closely. All else
 is compiled in, and so takes few values: a changing size must not keep compiling.
 """
 
 import functools
-import math
-from dataclasses import dataclass
-
-import numpy as np
 
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
-from kernwright.hardware.resources import SHORT_AXIS, Resources
+from kernwright.hardware.resources import SHORT_AXIS
 from kernwright.ir.options import Options, Order
-from kernwright.ops.library.matmul.views import (
-    NO_EXTRAS,
-    Extras,
-    as_matrices,
-    product_shape,
-    runs_along_sums,
+from kernwright.ops.library.matmul.problem import (
+    Problem,
+    block,
+    cut,
+    describe,
+    divide,
+    register_tiles,
 )
-from kernwright.runtime.devices import get_device
+from kernwright.ops.library.matmul.views import NO_EXTRAS, Extras
 from kernwright.tuner.space import Config, Space
 
-# The order of the loops, and whether `b` is staged. docs/ops.md describes each.
+# The order of the loops, and whether `b` is staged. docs/ops/matmul.md describes each.
 _VARIANTS: dict[str, tuple[Order, bool]] = {
     "large": ("rows", True),
     "medium": ("columns", True),
     "skinny": ("columns", False),
     "matrix-vector": ("columns", False),
 }
-# Less work than this many multiply-adds is done before a second thread could start.
-_SHARED_WORK = 1 << 18
 # A longer block would fall in another size class, and so compile again.
 _WIDEST = SHORT_AXIS
 
@@ -57,141 +52,51 @@ def options(variant: str, registers: str, depth: int, stage_a: bool, prefetch: i
     )
 
 
-@dataclass(frozen=True, slots=True)
-class _Problem:
-    """The product as the kernels see it, and the device that is to work on it."""
-
-    batch: int
-    m: int
-    k: int
-    n: int
-    itemsize: int
-    plain_a: bool
-    """Whether `a` is float32 with contiguous rows, which the micro-kernel can read in place."""
-    along_sums: bool
-    """Whether `a` has few rows and `b` contiguous columns, which are then read in place."""
-    threads: int
-    device: Resources
-
-    @property
-    def b_streams(self) -> bool:
-        """Whether `b` comes from beyond the second-level caches."""
-        return self.batch * self.k * self.n * self.itemsize > 2 * self.device.l2 * self.threads
-
-
-def _problem(a: HostArray, b: HostArray, extras: Extras) -> _Problem:
-    out = np.broadcast_to(np.float32(0), product_shape("A product", a.shape, b.shape))
-    a, b, out, _ = as_matrices(a, b, out, extras)
-    device, sizes = get_device(), (math.prod(out.shape[:-2]), *a.shape[-2:], b.shape[-1])
-    batch, m, k, n = (max(size, 1) for size in sizes)
-    # With few rows, columns or terms, the time goes into loads and stores.
-    work = batch * max(m * n * max(k, 16), 8 * k * (m + n))
-    threads = max(1, min(device.threads, work // _SHARED_WORK))
-    plain_a = a.itemsize == 4 and (a.strides[-1] == 4 or k == 1)
-    along_sums = runs_along_sums(a, b)
-    return _Problem(batch, m, k, n, a.itemsize, plain_a, along_sums, threads, device.resources)
-
-
-def _divide(size: int, parts: int) -> int:
-    return -(-size // parts)
-
-
-def _block(size: int, parts: int, multiple: int) -> int:
-    return _divide(_divide(size, parts), multiple) * multiple
-
-
-def _register_tiles(problem: _Problem) -> list[tuple[int, int]]:
-    """The tiles worth trying, as rows and columns, the most promising first."""
-    lanes, wide = problem.device.lanes, problem.device.registers >= 32
-    m, n = problem.m, problem.n
-    tiles = [(6, 4), (8, 3), (4, 4), (8, 2), (8, 1)] if wide else [(6, 2), (4, 3), (8, 1)]
-    if m <= 4 and n > 3 * lanes:
-        rows = 4 if m > 2 else m
-        widths = {1: (8, 4), 2: (8, 4) if wide else (4, 2), 4: (4, 2) if wide else (3, 2)}
-        tiles = [(rows, vectors) for vectors in widths[rows]]
-
-    def effort(tile: tuple[int, int]) -> float:
-        """The products, padding included, and the loads that feed them."""
-        rows, vectors = tile
-        padded = _block(m, 1, rows) * _block(n, 1, vectors * lanes)
-        # The margins keep to the first tiles unless another saves real work.
-        return padded * (1 + 0.5 / rows + 0.5 / vectors) * (1 + 0.06 * min(tiles.index(tile), 2))
-
-    return [(rows, vectors * lanes) for rows, vectors in sorted(tiles, key=effort)]
-
-
-def _matrix_vector(problem: _Problem) -> Config:
+def _matrix_vector(problem: Problem) -> Config:
     m, k, n, lanes = problem.m, problem.k, problem.n, problem.device.lanes
-    parts = _divide(4 * problem.threads, problem.batch) if problem.threads > 1 else 1
+    parts = divide(4 * problem.threads, problem.batch) if problem.threads > 1 else 1
     most = 6 if problem.device.registers >= 32 else 4 if m == 4 or problem.itemsize == 1 else 3
     long = k >= 1 << 16 and problem.batch == 1
     return {
         "VARIANT": "matrix-vector",
         "BM": m,
-        "BN": min(_block(n, parts, lanes), 2048),
-        "SPLIT_K": _divide(parts, _divide(n, lanes)) if long else 1,
-        "REGISTERS": f"{_divide(m, _divide(m, most))}x8",
+        "BN": min(block(n, parts, lanes), 2048),
+        "SPLIT_K": divide(parts, divide(n, lanes)) if long else 1,
+        "REGISTERS": f"{divide(m, divide(m, most))}x8",
         "DEPTH": 4096,
         "STAGE_A": True,
         "PREFETCH": 512,
     }
 
 
-def _cut(
-    problem: _Problem, variant: str, tile: tuple[int, int], widest: int
-) -> tuple[int, int, int]:
-    """Into how many parts to cut the rows, the columns and the sums."""
-    batch, m, k, n, threads = problem.batch, problem.m, problem.k, problem.n, problem.threads
-    large = variant == "large"
-    # Equal parts, at least one for each thread. Large ones come in several, because a thread that
-    # shares its core is slow, and the others can then take over some of its share.
-    each = min(4, 1 + batch * m * n * k // (threads << 26)) if large and threads > 1 else 1
-    down, across, splits = _divide(m, 512), _divide(n, max(widest, tile[1])), 1
-    while True:
-        parts, height, width = batch * down * across * splits, m / down, n / across
-        if parts >= 4 * threads or (parts >= each * threads and parts % threads == 0):
-            break
-        # Each part stages its own columns of `b`, so cutting rows is free only if those are few.
-        cheap_rows = height >= 4 * tile[0] and 4 * k * width <= problem.device.l2 / 8
-        wide = width >= 2 * tile[1] and (not large or width >= min(height / 2, 4 * tile[1]))
-        if not large and batch == 1 and k // splits >= max(1024, 4 * width, 4 * height):
-            splits += 1
-        elif wide and not cheap_rows:
-            across += 1
-        elif height >= 2 * tile[0]:
-            down += 1
-        else:
-            break
-    return down, across, splits
-
-
-def _default(problem: _Problem) -> Config:
+def _default(problem: Problem) -> Config:
     if problem.along_sums:
         return _matrix_vector(problem)
     m, k, n, l2 = problem.m, problem.k, problem.n, problem.device.l2
-    rows, columns = _register_tiles(problem)[0]
+    rows, columns = register_tiles(problem)[0]
     streams = problem.b_streams and n * problem.itemsize >= 2048
+    size, group = problem.itemsize, problem.group
     # When `b` streams, a pass reads `depth` of its rows side by side, and the processor's
     # prefetcher follows only so many: at 32 the bandwidth halved on a Skylake Xeon. With more
-    # rows of `a` the arithmetic takes longer, and deeper passes pay.
+    # arithmetic for each byte of `b`, deeper passes pay.
     if m <= rows:
-        variant, depth, widest = "skinny", (8 if m <= 2 else 16) if streams else 64, _WIDEST
+        depth = (8 if m <= 2 else 16) * (2 if size == 1 or problem.sparse else 1)
+        variant, depth, widest = "skinny", depth if streams else 64, _WIDEST
     elif streams and m <= 48:
-        variant, widest = "medium", l2 // (14 * m)
-        depth = 24 if problem.itemsize == 4 else 32
+        variant, depth, widest = "medium", {4: 24, 2: 32, 1: 64}[size], l2 // (14 * m)
     elif m <= 128 and not problem.b_streams:
-        variant, depth, widest = "medium", 64 if m <= 32 else 256, 1024
+        variant, depth, widest = "medium", (64 if m <= 32 else 256) * group, 1024
     else:
         # The staged part of `b` takes half of the second-level cache.
         # Where `a` is staged too, wider blocks share that cost.
-        variant, depth = "large", (512 if l2 >= 1 << 20 else 256) * (1 + problem.plain_a)
-        widest = min(l2 // (8 * min(depth, k)), 4096)
-    prefetch = (128 if m == 1 else 64) * problem.itemsize
-    down, across, splits = _cut(problem, variant, (rows, columns), widest)
+        variant, depth = "large", (512 if l2 >= 1 << 20 else 256) * (1 + problem.plain_a) * group
+        widest = min(l2 * group // (8 * min(depth, k)), 4096)
+    prefetch = (128 if m == 1 else 64) * max(size, 2)
+    down, across, splits = cut(problem, variant, (rows, columns), widest)
     return {
         "VARIANT": variant,
-        "BM": _block(m, down, rows),
-        "BN": min(_block(n, across, columns), _WIDEST // columns * columns),
+        "BM": block(m, down, rows),
+        "BN": min(block(n, across, columns), _WIDEST // columns * columns),
         "SPLIT_K": splits,
         "REGISTERS": f"{rows}x{columns}",
         "DEPTH": depth,
@@ -201,19 +106,19 @@ def _default(problem: _Problem) -> Config:
 
 
 def default(a: HostArray, b: HostArray, extras: Extras = NO_EXTRAS) -> Config:
-    return _default(_problem(a, b, extras))
+    return _default(describe(a, b, extras))
 
 
-def _around(block: int, size: int, multiple: int) -> list[int]:
+def _around(usual: int, size: int, multiple: int) -> list[int]:
     """Blocks that cut `size` into about half, and about twice, as many equal parts."""
-    parts = _divide(size, block)
+    parts = divide(size, usual)
     counts = {max(1, parts // 4), max(1, parts // 2), 2 * parts, 4 * parts}
-    blocks = {block, *(_block(size, count, multiple) for count in counts)}
+    blocks = {usual, *(block(size, count, multiple) for count in counts)}
     return sorted(x for x in blocks if x <= _WIDEST)
 
 
 def space(a: HostArray, b: HostArray, extras: Extras = NO_EXTRAS) -> Space:
-    problem = _problem(a, b, extras)
+    problem = describe(a, b, extras)
     base = _default(problem)
     few_results = problem.batch == 1 and problem.m <= 64 and problem.k >= 1024
     splits = {1, base["SPLIT_K"], *((problem.threads, 4 * problem.threads) if few_results else ())}
@@ -230,7 +135,7 @@ def space(a: HostArray, b: HostArray, extras: Extras = NO_EXTRAS) -> Space:
             }
         )
 
-    tiles = _register_tiles(problem)[:3]
+    tiles = register_tiles(problem)[:3]
     depths = {base["DEPTH"] * quarters // 4 for quarters in (2, 3, 4, 6, 8)}
     variants = {"large": ["medium", "large"], "skinny": ["skinny"]}
     return Space(

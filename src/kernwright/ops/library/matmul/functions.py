@@ -8,11 +8,13 @@ from kernwright.ops.registry import call_built_in
 
 __all__ = [
     "addmm",
+    "compress_2_4",
     "dynamic_quantize_matmul",
     "linear",
     "matmul",
     "matmul_integer",
     "matmul_integer_to_float",
+    "sparse_matmul_2_4",
 ]
 
 ACTIVATION_OPS = {
@@ -112,6 +114,26 @@ def dynamic_quantize_matmul(
     """`matmul_integer_to_float` with a float `a`, which is quantised to uint8 over its range."""
     inputs = _given(a, b, b_scale, b_zero_point, bias)
     return call_built_in("com.microsoft.DynamicQuantizeMatMul", inputs, {}, out, device)
+
+
+@any_arrays
+def compress_2_4(weight: Any, out: Any = None, device: str | None = None) -> Any:
+    """`(values, positions)` of the two largest in every four rows of a matrix of shape (K, N)."""
+    return call_built_in("kernwright.Compress24", (weight,), {}, out, device)
+
+
+@any_arrays
+def sparse_matmul_2_4(
+    a: Any,
+    values: Any,
+    positions: Any,
+    bias: Any = None,
+    out: Any = None,
+    device: str | None = None,
+) -> Any:
+    """`a @ weight + bias`, with the weight as `compress_2_4` gives it."""
+    inputs = _given(a, values, positions, bias)
+    return call_built_in("kernwright.SparseMatMul24", inputs, {}, out, device)
 
 
 def _given(*inputs: Any) -> tuple[Any, ...]:

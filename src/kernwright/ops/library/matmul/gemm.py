@@ -8,6 +8,7 @@ import numpy as np
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 from kernwright.ops.definition import Cost, Op, TensorSpec
+from kernwright.ops.library.attributes import check_choice, check_number
 from kernwright.ops.library.elementwise.activations import ACTIVATIONS, STEEPEST, Activation
 from kernwright.ops.library.matmul import configs, peers
 from kernwright.ops.library.matmul.functions import ACTIVATION_OPS
@@ -73,12 +74,10 @@ def outputs(
     transA: int = 0,
     transB: int = 0,
 ) -> list[TensorSpec]:
-    for name, factor in (("alpha", alpha), ("beta", beta)):
-        if not isinstance(factor, int | float) or not abs(factor) < 2.0**128:
-            raise ArgumentError(f"Gemm: {name} must be a finite float32, not {factor!r}")
-    for name, flag in (("transA", transA), ("transB", transB)):
-        if not isinstance(flag, int) or flag not in (0, 1):
-            raise ArgumentError(f"Gemm: {name} must be 0 or 1, not {flag!r}")
+    check_number("Gemm", "alpha", alpha)
+    check_number("Gemm", "beta", beta)
+    check_choice("Gemm", "transA", transA, 0, 1)
+    check_choice("Gemm", "transB", transB, 0, 1)
     if b.ndim != 2:
         raise ArgumentError(f"Gemm: the weight B must be a matrix, not of shape {b.shape}")
     check_floats("Gemm's inputs", a, b, c)
@@ -99,9 +98,7 @@ def fused_outputs(
     transA: int = 0,
     transB: int = 0,
 ) -> list[TensorSpec]:
-    if not isinstance(activation, str) or activation not in _ACTIVATIONS:
-        known = ", ".join(_ACTIVATIONS)
-        raise ArgumentError(f"FusedGemm: activation must be one of {known}, not {activation!r}")
+    check_choice("FusedGemm", "activation", activation, *_ACTIVATIONS)
     return outputs(a, b, c, alpha=alpha, beta=beta, transA=transA, transB=transB)
 
 

@@ -8,6 +8,7 @@ from kernwright import dtypes
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 from kernwright.ops.definition import Op, TensorSpec
+from kernwright.ops.library.attributes import check_dtype
 from kernwright.ops.library.matmul import configs, peers
 from kernwright.ops.library.matmul.kernels import multiply
 from kernwright.ops.library.matmul.matmul import check_floats, product_cost
@@ -16,8 +17,7 @@ from kernwright.ops.library.matmul.views import Extras, check_broadcasts, produc
 
 
 def check_operand(op: str, name: str, x: HostArray, zero_point: HostArray | None) -> None:
-    if x.dtype not in (dtypes.int8, dtypes.uint8):
-        raise ArgumentError(f"{op}: {name} must be int8 or uint8, not {x.dtype}")
+    check_dtype(op, name, x, (dtypes.int8, dtypes.uint8))
     if zero_point is not None and zero_point.dtype != x.dtype:
         raise ArgumentError(f"{op}: {name} is {x.dtype}, but its zero point is {zero_point.dtype}")
 

@@ -1,4 +1,4 @@
-"""The one kernel behind every dense product, and its launch.
+"""The one kernel behind every product, and its launch.
 
 out = activation(alpha * a_scale * b_scale * (a - a_zero) @ (b - b_zero) + beta * bias)
 
@@ -31,6 +31,17 @@ def centred(tile: Any, zero_point: Any, index: Any) -> Any:
 
 
 @kw.func
+def expand(values: Any, positions: Any, k: Any, index: Any) -> Any:
+    """The rows `k` of a 2:4 sparse matrix."""
+    *batch, _, n = index
+    group, row = k >> 2, (k & 3)[:, None]
+    bits, shift = positions[k >> 3, n].astype(kw.int32), (k & 4)[:, None]
+    first, second = values[*batch, 2 * group, n], values[*batch, 2 * group + 1, n]
+    second = kw.where(bits & 12 << shift == row << shift + 2, second, 0)
+    return kw.where(bits & 3 << shift == row << shift, first, second)
+
+
+@kw.func
 def finish(total: Any, index: Any, epilogue: Any) -> Any:
     alpha, a_scale, b_scale, beta, bias, activation = epilogue
     if alpha is not None:
@@ -51,6 +62,7 @@ def product(
     a_scale: kw.Tensor,
     b_scale: kw.Tensor,
     bias: kw.Tensor,
+    positions: kw.Tensor,
     parts: kw.Tensor,
     out: kw.Tensor,
     alpha: float,
@@ -70,11 +82,18 @@ def product(
         for index in kw.grid(out.shape, (None,) * (out.ndim - 2) + (bm, bn)):
             *batch, m, n = index
             left = centred(a[*batch, m, :], a_zero, index)
-            right = centred(b[*batch, :, n], b_zero, index)
+            if positions is None:
+                right = centred(b[*batch, :, n], b_zero, index)
+            else:
+                right = expand(b, positions, kw.arange(a.shape[-1]), index)
             out[index] = finish(kw.dot(left, right), index, epilogue)
     else:
         for k, m, n in kw.grid((a.shape[1], *out.shape), (bk, bm, bn)):
-            left, right = centred(a[m, k], a_zero, (m, n)), centred(b[k, n], b_zero, (m, n))
+            left = centred(a[m, k], a_zero, (m, n))
+            if positions is None:
+                right = centred(b[k, n], b_zero, (m, n))
+            else:
+                right = expand(b, positions, k.index, (m, n))
             parts[k.start // bk, m, n] = kw.dot(left, right)
         for index in kw.grid(out.shape, (16, 4096)):
             out[index] = finish(kw.sum(parts[:, *index], axis=0), index, epilogue)

@@ -122,3 +122,27 @@ def dynamic(
     zero = (-low / scale).round()
     levels = (a / scale).round_().add_(zero).clamp_(0, 255).to(torch.uint8)
     to_float(torch, levels, b, scale, b_scale, zero, b_zero, bias, out=out)
+
+
+def compress(torch: Any, dense: Any, *, out: Any) -> tuple[Any, Any]:
+    groups = dense.reshape(-1, 4, dense.shape[1])
+    order = groups.float().abs().argsort(dim=1, descending=True, stable=True)
+    places = order[:, :2].sort(dim=1).values
+    bits = (places[:, 0] | places[:, 1] << 2).to(torch.uint8)
+    bits = torch.nn.functional.pad(bits, (0, 0, 0, len(bits) % 2))
+    return groups.gather(1, places).flatten(0, 1), bits[::2] | bits[1::2] << 4
+
+
+def sparse(torch: Any, a: Any, values: Any, positions: Any, bias: Any = None, *, out: Any) -> Any:
+    """It has no 2:4 product on a CPU. It gets the dense weight, made in the call that warms up."""
+    if not hasattr(values, "dense"):
+        shifts = torch.tensor([[0], [2], [4], [6]])
+        places = (positions[:, None] >> shifts & 3).flatten(0, 1)[: len(values)]
+        dense = values.new_zeros(len(values) // 2, 4, values.shape[1])
+        for which in (1, 0):
+            dense.scatter_(1, places[which::2, None], values[which::2, None])
+        values.dense = dense.flatten(0, 1)
+    if values.is_floating_point():
+        return gemm(torch, a, values.dense, bias, out=out)
+    total = integer(torch, a, values.dense)
+    return total if bias is None else total.add_(bias)

@@ -13,13 +13,15 @@ _FEW = 48
 
 
 class Extras(NamedTuple):
-    """What goes into a product beside its operands. Each broadcasts against its matrices."""
+    """What goes into a product beside its operands. The first five broadcast against its matrices."""
 
     a_zero: HostArray | None = None
     b_zero: HostArray | None = None
     a_scale: HostArray | None = None
     b_scale: HostArray | None = None
     bias: HostArray | None = None
+    positions: HostArray | None = None
+    """Given if `b` holds only the values of a 2:4 sparse matrix."""
 
     def transposed(self) -> "Extras":
         a_zero, b_zero, *others = (x if x is None else np.atleast_2d(x).mT for x in self)
@@ -56,7 +58,7 @@ def as_matrices(
 ) -> tuple[HostArray, HostArray, HostArray, Extras]:
     """Views with at least two axes and the same batch axes, laid out for the fastest product."""
     if not a.ndim == b.ndim == 2:
-        a, b, out = with_same_axes(a, b, out, all(x is None or x.ndim < 2 for x in extras))
+        a, b, out = _with_same_axes(a, b, out, all(x is None or x.ndim < 2 for x in extras[:5]))
     rows, columns = out.shape[-2:]
     # A large operand is best read as it lies. So with few columns, `a` becomes the right operand.
     if columns < rows:
@@ -66,7 +68,7 @@ def as_matrices(
     else:
         # Rows that fill vectors make a right operand, and a transposed `b` a plain left one.
         turn = rows <= _FEW and rows < columns and _is_transposed(b) and not runs_along_sums(a, b)
-    if turn:
+    if turn and extras.positions is None:
         return b.mT, a.mT, out.mT, extras if extras is NO_EXTRAS else extras.transposed()
     return a, b, out, extras
 
@@ -78,8 +80,8 @@ def runs_along_sums(a: HostArray, b: HostArray) -> bool:
     return few and b.strides[-2] == b.itemsize and (b.shape[-1] == 1 or b.strides[-1] != b.itemsize)
 
 
-def with_same_axes(
-    a: HostArray, b: HostArray, out: HostArray, fold: bool = True
+def _with_same_axes(
+    a: HostArray, b: HostArray, out: HostArray, fold: bool
 ) -> tuple[HostArray, HostArray, HostArray]:
     """`fold` allows batch axes to become rows."""
     if not out.ndim:
