@@ -106,3 +106,21 @@ def test_a_whole_inner_axis_of_any_length(device, depth):
     a, b, out = whole((5, depth)), whole((depth, 17), seed=1), poisoned((5, 17))
     whole_depth(a, b, out, device=device)
     assert_equal(out, wide(a) @ wide(b))
+
+
+@pytest.mark.parametrize("stage", [False, True])
+@pytest.mark.parametrize("depth", [16, 12])
+def test_an_operand_that_unpacks_its_terms(device, stage, depth):
+    @kw.kernel
+    def nibbles(a: kw.Tensor, packed: kw.Tensor, out: kw.Tensor):
+        for m, n in kw.grid(out.shape[1:], (8, 64)):
+            k = kw.arange(kw.static(a.shape[1]))
+            out[0, m, n] = kw.dot(a[m, :], packed[k >> 3, n] >> 4 * (k & 7)[:, None] & 15)
+            out[1, m, n] = kw.dot(a[m, :], packed[(k >> 3)[::-1], n] & 15)
+
+    a, out = whole((9, 45)), poisoned((2, 9, 70))
+    packed, k = np.random.default_rng(0).integers(0, 2**31, (6, 70), np.int32), np.arange(45)
+    options = kw.Options(dot_order="columns", stage_right=stage, depth=depth)
+    nibbles(a, packed, out, device=device, options=options)
+    unpacked = packed[k >> 3] >> 4 * (k & 7)[:, None] & 15, packed[k[::-1] >> 3] & 15
+    assert_equal(out, [a @ b for b in unpacked])

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from kernwright.backends.cpu import flow, memory, sweeps
 from kernwright.backends.cpu.dot_arithmetic import Arithmetic, choose_arithmetic
 from kernwright.backends.cpu.dot_inner import InnerProducts
-from kernwright.backends.cpu.dot_schedule import Schedule, choose_schedule
-from kernwright.backends.cpu.dot_staging import Left, Pass, Reading, Right, passes
+from kernwright.backends.cpu.dot_left import Left
+from kernwright.backends.cpu.dot_right import Reading, Right
+from kernwright.backends.cpu.dot_schedule import Pass, Schedule, choose_schedule, passes
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import Evaluator, Point
 from kernwright.backends.cpu.memory import Memory, Position
@@ -189,27 +190,28 @@ class _Product:
         main: bool,
     ) -> list[Reg]:
         """The micro-kernel. Only the main one is worth unrolling."""
-        emitter, schedule = self.emitter, self.schedule
+        emitter, schedule, terms = self.emitter, self.schedule, tile.terms
+        period = schedule.period if main and read != "staged" else None
+        most = period.length if period else schedule.unroll if main else 1
         sums, done = list(start), emitter.constant(0)
-        for unroll in dict.fromkeys((schedule.unroll if main else 1, 1)):
-            end = tile.terms.count // unroll * unroll
+        for unroll in dict.fromkeys((most, 1)):
+            end = terms.count // unroll * unroll
             with flow.loop(emitter, done, end, unroll, sums) as turn:
-                for term in range(unroll):
-                    turn.values = self._add_term(
-                        turn.values, tile, columns, turn.index + term, read
+                for phase in range(unroll):
+                    term = turn.index + phase
+                    given = (
+                        period.given(terms.start + turn.index, phase)
+                        if period and unroll > 1
+                        else {}
                     )
+                    vectors = self.right.vectors(tile.panel, columns, terms, term, read, given)
+                    turn.values = self._add_term(turn.values, tile, term, vectors)
             sums, done = turn.values, end
         return sums
 
     def _add_term(
-        self,
-        sums: Sequence[Reg],
-        tile: _Tile,
-        columns: Sequence[Reg | int],
-        term: Reg,
-        read: Reading,
+        self, sums: Sequence[Reg], tile: _Tile, term: Reg, vectors: Sequence[Reg]
     ) -> list[Reg]:
-        vectors = self.right.vectors(tile.panel, columns, tile.terms, term, read)
         result: list[Reg] = []
         for row in range(self.schedule.rows):
             element = self.left.element(tile.strip * self.schedule.rows, row, tile.terms, term)

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 
 from kernwright.backends.cpu import flow, masks, memory, sweeps
 from kernwright.backends.cpu.dot_arithmetic import Arithmetic
-from kernwright.backends.cpu.dot_schedule import Schedule
-from kernwright.backends.cpu.dot_staging import Left, Pass, passes
+from kernwright.backends.cpu.dot_left import Left
+from kernwright.backends.cpu.dot_schedule import Pass, Schedule, passes
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import Point
 from kernwright.backends.cpu.memory import CACHE_LINE, Position

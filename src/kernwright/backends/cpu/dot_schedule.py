@@ -1,13 +1,20 @@
 """The choices behind one `dot`: its register tile, what is staged, and the order of its loops."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from kernwright.backends.cpu import flow
 from kernwright.backends.cpu.dot_arithmetic import Arithmetic
+from kernwright.backends.cpu.dot_periods import Period, find_period
+from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import Evaluator
+from kernwright.backends.cpu.scratch import ceiling_divide, round_up
 from kernwright.errors import LimitError
 from kernwright.ir import nodes as ir
 
 _FEW_ROWS = 4
+_DEPTH_MULTIPLE = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +32,35 @@ class Schedule:
     """Whether vectors run along the sums. Each of `columns` is then a register for each row."""
     prefetch: int
     unroll: int
+    period: Period | None
+    """Of the right operand, if each pass starts at a multiple of it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pass:
+    """The words `start` to `start + count` of every sum."""
+
+    start: Reg
+    count: Reg
+    first: Reg
+    last: Reg
+
+
+@contextmanager
+def passes(arithmetic: Arithmetic, schedule: Schedule) -> Iterator[Pass]:
+    """Of nearly equal depth. An empty sum still takes one, which gives zeros."""
+    emitter, length = arithmetic.emitter, arithmetic.words
+    if schedule.one_pass:
+        always = emitter.constant(1, "i1")
+        yield Pass(emitter.constant(0), length, always, always)
+        return
+    some = emitter.maximum(length, 1)
+    even = ceiling_divide(some, ceiling_divide(some, schedule.depth))
+    depth = emitter.minimum(round_up(even, _DEPTH_MULTIPLE), schedule.depth)
+    with flow.loop(emitter, 0, some, depth) as current:
+        start = current.index
+        count = emitter.minimum(length - start, depth)
+        yield Pass(start, count, start.equals(0), start + depth >= length)
 
 
 def choose_schedule(arithmetic: Arithmetic) -> Schedule:
@@ -54,6 +90,12 @@ def choose_schedule(arithmetic: Arithmetic) -> Schedule:
     usual = 1024 if along_sums else 256 * arithmetic.group
     terms = options.depth or min((inner.capacity if inner.kind != "slice" else None) or usual, 1024)
     terms = min(terms, inner.capacity or terms)
+    period = find_period(evaluator, right) if arithmetic.group == 1 else None
+    if period and terms % period.length and terms != inner.capacity:
+        period = None
+    # Unrolled, LLVM runs out of registers: it regroups the additions that follow pmaddwd, and on
+    # Arm it pairs the loads of the left operand.
+    unrolls = evaluator.target.is_x86 and arithmetic.group != 2
     return Schedule(
         rows=rows,
         vectors=vectors,
@@ -65,8 +107,8 @@ def choose_schedule(arithmetic: Arithmetic) -> Schedule:
         by_columns=by_columns or along_sums,
         along_sums=along_sums,
         prefetch=256 if options.prefetch is None else options.prefetch,
-        # LLVM would regroup the additions that follow pmaddwd, and run out of registers.
-        unroll=1 if arithmetic.group == 2 else options.unroll or 1,
+        unroll=(options.unroll or 1) if unrolls else 1,
+        period=period,
     )
 
 
@@ -111,10 +153,11 @@ def _register_tile(
     else:
         vectors = max(1, min(sums // min(rows or 6, height or 6), target.registers // 4))
     if width:
-        vectors = min(vectors, -(-width // target.lanes))
+        total = -(-width // target.lanes)
+        vectors = min(vectors, total) if options.register_columns else _even_part(total, vectors)
     rows = rows or max(1, min(sums // vectors, 8))
     if height and not options.register_rows:
-        rows = -(-height // -(-height // rows))  # As many strips, with the least padding.
+        rows = _even_part(height, rows)
     rows = min(rows, height or rows)
     need = rows * vectors + min(rows, vectors) + 1
     if need > target.registers:
@@ -124,3 +167,8 @@ def _register_tile(
             "Lower register_rows or register_columns in kw.Options.",
         )
     return rows, vectors
+
+
+def _even_part(total: int, most: int) -> int:
+    """The size that makes as many parts as `most` would, with the least padding."""
+    return -(-total // -(-total // most))

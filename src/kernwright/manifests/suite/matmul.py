@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kernwright.dtypes import DType, bfloat16, float16, float32, int8, uint8
-from kernwright.manifests.records import Case
+from kernwright.manifests.records import Case, Cycle, Tensor
 from kernwright.manifests.suite.building import case, integers, normal, sizes
 
 # Kind, dtype, the inputs' shapes, preset.
@@ -101,6 +101,9 @@ _SPARSE: Sequence[tuple[str, DType, tuple[int, int], int]] = (
     ("bert-up", float32, (256, 768), 3072),
     ("bert-up", float16, (256, 768), 3072),
 )
+# The bytes that hold two rising pairs of positions, and one more to make the period prime.
+_PAIRS = (0b0100, 0b1000, 0b1100, 0b1001, 0b1101, 0b1110)
+_POSITIONS = (*(16 * high + low for high in _PAIRS for low in _PAIRS), 0x44)
 
 
 def _matmul(kind: str, dtype: DType, shapes: Sequence[tuple[int, ...]], preset: str) -> Case:
@@ -154,7 +157,11 @@ def _int8(
 
 def _sparse(kind: str, dtype: DType, a: tuple[int, int], n: int) -> Case:
     values = normal("values", (a[1] // 2, n), dtype, 0.03)
-    inputs = normal("A", a, dtype), values, integers("positions", (a[1] // 8, n), uint8, 0, 255)
+    inputs = (
+        normal("A", a, dtype),
+        values,
+        Tensor("positions", (a[1] // 8, n), uint8, Cycle(_POSITIONS)),
+    )
     name = f"sparse-{kind}-{sizes(dtype, a, (a[1], n))}"
     return case(name, "kernwright.SparseMatMul24", "model", *inputs)
 

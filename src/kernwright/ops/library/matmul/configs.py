@@ -10,12 +10,11 @@ from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 from kernwright.hardware.resources import SHORT_AXIS
 from kernwright.ir.options import Options, Order
+from kernwright.ops.library.blocks import blocks_around, divide, equal_block, register_tile
 from kernwright.ops.library.matmul.problem import (
     Problem,
-    block,
     cut,
     describe,
-    divide,
     register_tiles,
 )
 from kernwright.ops.library.matmul.views import NO_EXTRAS, Extras
@@ -36,13 +35,11 @@ _WIDEST = SHORT_AXIS
 def options(variant: str, registers: str, depth: int, stage_a: bool, prefetch: int) -> Options:
     if variant not in _VARIANTS:
         raise ArgumentError(f"VARIANT must be one of {', '.join(_VARIANTS)}, not {variant!r}")
-    rows, _, columns = str(registers).partition("x")
-    if not (rows.isdecimal() and columns.isdecimal() and len(rows + columns) < 9):
-        raise ArgumentError(f"REGISTERS must be rows x columns, such as '6x16', not {registers!r}")
+    rows, columns = register_tile(registers)
     order, stage_b = _VARIANTS[variant]
     return Options(
-        register_rows=int(rows),
-        register_columns=int(columns),
+        register_rows=rows,
+        register_columns=columns,
         depth=depth,
         stage_left=stage_a,
         stage_right=stage_b,
@@ -60,7 +57,7 @@ def _matrix_vector(problem: Problem) -> Config:
     return {
         "VARIANT": "matrix-vector",
         "BM": m,
-        "BN": min(block(n, parts, lanes), 2048),
+        "BN": min(equal_block(n, parts, lanes), 2048),
         "SPLIT_K": divide(parts, divide(n, lanes)) if long else 1,
         "REGISTERS": f"{divide(m, divide(m, most))}x8",
         "DEPTH": 4096,
@@ -80,10 +77,11 @@ def _default(problem: Problem) -> Config:
     # prefetcher follows only so many: at 32 the bandwidth halved on a Skylake Xeon. With more
     # arithmetic for each byte of `b`, deeper passes pay.
     if m <= rows:
-        depth = (8 if m <= 2 else 16) * (2 if size == 1 or problem.sparse else 1)
+        depth = 32 if problem.sparse else (8 if m <= 2 else 16) * (2 if size == 1 else 1)
         variant, depth, widest = "skinny", depth if streams else 64, _WIDEST
     elif streams and m <= 48:
-        variant, depth, widest = "medium", {4: 24, 2: 32, 1: 64}[size], l2 // (14 * m)
+        depth = 64 if size == 1 or problem.sparse else 24 if size == 4 else 32
+        variant, widest = "medium", l2 // (14 * m)
     elif m <= 128 and not problem.b_streams:
         variant, depth, widest = "medium", (64 if m <= 32 else 256) * group, 1024
     else:
@@ -95,8 +93,8 @@ def _default(problem: Problem) -> Config:
     down, across, splits = cut(problem, variant, (rows, columns), widest)
     return {
         "VARIANT": variant,
-        "BM": block(m, down, rows),
-        "BN": min(block(n, across, columns), _WIDEST // columns * columns),
+        "BM": equal_block(m, down, rows),
+        "BN": min(equal_block(n, across, columns), _WIDEST // columns * columns),
         "SPLIT_K": splits,
         "REGISTERS": f"{rows}x{columns}",
         "DEPTH": depth,
@@ -109,14 +107,6 @@ def default(a: HostArray, b: HostArray, extras: Extras = NO_EXTRAS) -> Config:
     return _default(describe(a, b, extras))
 
 
-def _around(usual: int, size: int, multiple: int) -> list[int]:
-    """Blocks that cut `size` into about half, and about twice, as many equal parts."""
-    parts = divide(size, usual)
-    counts = {max(1, parts // 4), max(1, parts // 2), 2 * parts, 4 * parts}
-    blocks = {usual, *(block(size, count, multiple) for count in counts)}
-    return sorted(x for x in blocks if x <= _WIDEST)
-
-
 def space(a: HostArray, b: HostArray, extras: Extras = NO_EXTRAS) -> Space:
     problem = describe(a, b, extras)
     base = _default(problem)
@@ -124,11 +114,11 @@ def space(a: HostArray, b: HostArray, extras: Extras = NO_EXTRAS) -> Space:
     splits = {1, base["SPLIT_K"], *((problem.threads, 4 * problem.threads) if few_results else ())}
     values = {name: [value] for name, value in base.items()} | {"SPLIT_K": sorted(splits)}
     if problem.along_sums:
-        rows = base["REGISTERS"].partition("x")[0]
+        rows, _ = register_tile(base["REGISTERS"])
         return Space(
             values
             | {
-                "BN": _around(base["BN"], problem.n, problem.device.lanes),
+                "BN": blocks_around(base["BN"], problem.n, problem.device.lanes),
                 "REGISTERS": [f"{rows}x{columns}" for columns in (2, 4, 8)],
                 "DEPTH": [1024, 4096, 16384],
                 "PREFETCH": [0, 256, 512, 2048],
@@ -142,8 +132,10 @@ def space(a: HostArray, b: HostArray, extras: Extras = NO_EXTRAS) -> Space:
         values
         | {
             "VARIANT": variants.get(base["VARIANT"], ["skinny", "medium", "large"]),
-            "BM": _around(base["BM"], problem.m, tiles[0][0]) if problem.m > 32 else [base["BM"]],
-            "BN": _around(base["BN"], problem.n, tiles[0][1]),
+            "BM": blocks_around(base["BM"], problem.m, tiles[0][0])
+            if problem.m > 32
+            else [base["BM"]],
+            "BN": blocks_around(base["BN"], problem.n, tiles[0][1]),
             "REGISTERS": [
                 f"{rows}x{columns}" for rows, columns in (*tiles[1:2], tiles[0], *tiles[2:])
             ],

@@ -31,14 +31,15 @@ def centred(tile: Any, zero_point: Any, index: Any) -> Any:
 
 
 @kw.func
-def expand(values: Any, positions: Any, k: Any, index: Any) -> Any:
-    """The rows `k` of a 2:4 sparse matrix."""
+def expand(values: Any, positions: Any, start: Any, count: Any, index: Any) -> Any:
+    """`count` rows of a 2:4 sparse matrix, from a multiple of 8 on."""
     *batch, _, n = index
-    group, row = k >> 2, (k & 3)[:, None]
-    bits, shift = positions[k >> 3, n].astype(kw.int32), (k & 4)[:, None]
-    first, second = values[*batch, 2 * group, n], values[*batch, 2 * group + 1, n]
-    second = kw.where(bits & 12 << shift == row << shift + 2, second, 0)
-    return kw.where(bits & 3 << shift == row << shift, first, second)
+    k = kw.arange(count)
+    pair, row = start // 2 + 2 * (k >> 2), (k & 3)[:, None]
+    bits = positions[start // 8 + (k >> 3), n].astype(kw.int32) >> (k & 4)[:, None]
+    # The two stand in order, so neither is looked for in the row at the other's end.
+    second = kw.where((row > 0) & (bits & 12 == 4 * row), values[*batch, pair + 1, n], 0)
+    return kw.where((row < 3) & (bits & 3 == row), values[*batch, pair, n], second)
 
 
 @kw.func
@@ -85,7 +86,7 @@ def product(
             if positions is None:
                 right = centred(b[*batch, :, n], b_zero, index)
             else:
-                right = expand(b, positions, kw.arange(a.shape[-1]), index)
+                right = expand(b, positions, 0, left.shape[1], index)
             out[index] = finish(kw.dot(left, right), index, epilogue)
     else:
         for k, m, n in kw.grid((a.shape[1], *out.shape), (bk, bm, bn)):
@@ -93,7 +94,7 @@ def product(
             if positions is None:
                 right = centred(b[k, n], b_zero, (m, n))
             else:
-                right = expand(b, positions, k.index, (m, n))
+                right = expand(b, positions, k.start, left.shape[1], (m, n))
             parts[k.start // bk, m, n] = kw.dot(left, right)
         for index in kw.grid(out.shape, (16, 4096)):
             out[index] = finish(kw.sum(parts[:, *index], axis=0), index, epilogue)

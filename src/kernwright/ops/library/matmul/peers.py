@@ -139,8 +139,7 @@ def sparse(torch: Any, a: Any, values: Any, positions: Any, bias: Any = None, *,
         shifts = torch.tensor([[0], [2], [4], [6]])
         places = (positions[:, None] >> shifts & 3).flatten(0, 1)[: len(values)]
         dense = values.new_zeros(len(values) // 2, 4, values.shape[1])
-        for which in (1, 0):
-            dense.scatter_(1, places[which::2, None], values[which::2, None])
+        dense.scatter_(1, places.unflatten(0, (-1, 2)), values.unflatten(0, (-1, 2)))
         values.dense = dense.flatten(0, 1)
     if values.is_floating_point():
         return gemm(torch, a, values.dense, bias, out=out)

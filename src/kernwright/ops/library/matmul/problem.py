@@ -7,6 +7,7 @@ import numpy as np
 
 from kernwright.dtypes import HostArray
 from kernwright.hardware.resources import Resources
+from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.ops.library.matmul.views import Extras, as_matrices, product_shape, runs_along_sums
 from kernwright.runtime.devices import get_device
 
@@ -62,14 +63,6 @@ def describe(a: HostArray, b: HostArray, extras: Extras) -> Problem:
     )
 
 
-def divide(size: int, parts: int) -> int:
-    return -(-size // parts)
-
-
-def block(size: int, parts: int, multiple: int) -> int:
-    return divide(divide(size, parts), multiple) * multiple
-
-
 def register_tiles(problem: Problem) -> list[tuple[int, int]]:
     """The tiles worth trying, as rows and columns, the most promising first."""
     lanes, wide = problem.device.lanes, problem.device.registers >= 32
@@ -79,17 +72,19 @@ def register_tiles(problem: Problem) -> list[tuple[int, int]]:
         rows = 4 if m > 2 else m
         widths = {1: (8, 4), 2: (8, 4) if wide else (4, 2), 4: (4, 2) if wide else (3, 2)}
         tiles = [(rows, vectors) for vectors in widths[rows]]
+    if problem.sparse:  # Unpacking takes many registers.
+        tiles = [(rows, min(vectors, 4 if wide else 2)) for rows, vectors in tiles]
     if problem.group > 1:  # Bytes interleave in powers of two, and pmaddwd needs a spare register.
         tiles = [(rows, vectors) for rows, vectors in tiles if vectors != 3]
 
     def effort(tile: tuple[int, int]) -> float:
         """The products, padding included, and the loads that feed them."""
         rows, vectors = tile
-        padded = block(m, 1, rows) * block(n, 1, vectors * lanes)
+        padded = equal_block(m, 1, rows) * equal_block(n, 1, vectors * lanes)
         # The margins keep to the first tiles unless another saves real work.
         return padded * (1 + 0.5 / rows + 0.5 / vectors) * (1 + 0.06 * min(tiles.index(tile), 2))
 
-    return [(rows, vectors * lanes) for rows, vectors in sorted(tiles, key=effort)]
+    return [(rows, vectors * lanes) for rows, vectors in sorted(dict.fromkeys(tiles), key=effort)]
 
 
 def cut(problem: Problem, variant: str, tile: tuple[int, int], widest: int) -> tuple[int, int, int]:

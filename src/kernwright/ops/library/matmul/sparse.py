@@ -1,7 +1,8 @@
 """Weights with 2:4 structured sparsity: two of every four rows are kept in each column.
 
 A matrix of shape (K, N) is held as `values`, of shape (K / 2, N), and uint8 `positions`, of shape
-(ceil(K / 8), N). Two bits for each value, lowest first, say which row of its four it stands in.
+(ceil(K / 8), N). Two bits for each value, lowest first, say which row of its four it stands in;
+the two of a group are in rising order.
 """
 
 from typing import Any
@@ -22,6 +23,7 @@ from kernwright.runtime.kernel import kernel
 from kernwright.tuner.space import Space
 
 _DTYPES = (dtypes.float32, dtypes.float16, dtypes.bfloat16, dtypes.int8)
+_SHIFTS = np.array([[0], [2], [4], [6]], np.uint8)
 
 
 @kw.func
@@ -71,7 +73,7 @@ def compress_reference(dense: HostArray) -> list[HostArray]:
     places = np.sort(np.argsort(-sizes, axis=1, kind="stable")[:, :2], axis=1)
     padded = np.zeros((positions.shape[0], 4, n), np.uint8)
     padded.reshape(4 * len(padded), n)[: k // 2] = places.reshape(k // 2, n)
-    bits = np.sum(padded << np.uint8([[0], [2], [4], [6]]), axis=1)
+    bits = np.sum(padded << _SHIFTS, axis=1)
     return [np.take_along_axis(groups, places, axis=1).reshape(k // 2, n), bits]
 
 
@@ -90,16 +92,15 @@ COMPRESS = Op(
     default=lambda dense: {"BLOCK": 4096},
     bound=lambda dense: [0.0, 0.0],
     peers={"torch": peers.compress},
+    family="sparse",
 )
 
 
 def dense_weight(values: HostArray, positions: HostArray) -> HostArray:
-    """If two values claim one row, the first has it."""
-    (kept, n), shifts = values.shape, np.uint8([[0], [2], [4], [6]])
-    places = (positions[:, None] >> shifts & 3).reshape(4 * len(positions), n)[:kept]
-    dense = np.zeros((kept // 2, 4, n), values.dtype)
-    for which in (1, 0):
-        np.put_along_axis(dense, places[which::2, None], values[which::2, None], axis=1)
+    kept, n = values.shape
+    places = (positions[:, None] >> _SHIFTS & 3).reshape(4 * len(positions), n)[:kept]
+    pairs, dense = (kept // 2, 2, n), np.zeros((kept // 2, 4, n), values.dtype)
+    np.put_along_axis(dense, places.reshape(pairs), values.reshape(pairs), axis=1)
     return dense.reshape(2 * kept, n)
 
 

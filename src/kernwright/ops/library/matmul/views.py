@@ -13,7 +13,7 @@ _FEW = 48
 
 
 class Extras(NamedTuple):
-    """What goes into a product beside its operands. The first five broadcast against its matrices."""
+    """A product's further inputs. The first five broadcast against its matrices."""
 
     a_zero: HostArray | None = None
     b_zero: HostArray | None = None
