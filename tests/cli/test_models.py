@@ -38,10 +38,9 @@ def test_bench_sums_the_times_of_all_nodes(cli, save):
     ]
 
 
-def test_a_models_cases_share_the_default_budget(cli, save, monkeypatch):
-    monkeypatch.setattr("kernwright.cli.manifest_command._MODEL_TUNE_SECONDS", 0.1)
+def test_the_time_that_tuning_takes_is_told_first(cli, save):
     save(MODEL)
-    assert "each of 2 cases for 0.05 s" in cli("bench", "m.onnx", "--no-peers").out
+    assert "--tune 0 gives a quick look" in cli("bench", "m.onnx", "--no-peers", "--tune", 0.05).out
 
 
 def test_test_verifies_without_times(cli, save):

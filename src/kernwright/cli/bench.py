@@ -7,11 +7,9 @@ import typer
 
 from kernwright.cli import options
 
-_TUNE_SECONDS = 2.0
 
-
-def _seconds(value: float | None) -> float | None:
-    if value is not None and not 0 <= value < float("inf"):
+def _seconds(value: float) -> float:
+    if not 0 <= value < float("inf"):
         raise typer.BadParameter("give a number of seconds, 0 or more")
     return value
 
@@ -26,14 +24,13 @@ def bench(
     ] = None,
     device: options.Device = None,
     tune: Annotated[
-        float | None,
+        float,
         typer.Option(
             metavar="SECONDS",
             callback=_seconds,
-            help="The tuning budget of each case (default: 2, less for a large model); "
-            "0 uses the stored or default config.",
+            help="The tuning budget of each case; 0 uses the stored or default config.",
         ),
-    ] = None,
+    ] = 2.0,
     no_peers: Annotated[
         bool, typer.Option("--no-peers", help="Do not time NumPy, torch or ONNX Runtime.")
     ] = False,
@@ -58,5 +55,4 @@ def bench(
     selection = Selection(
         manifests or [], load or [], op, case or [], preset or [], primary, dim or []
     )
-    settings = Settings("bench", _TUNE_SECONDS if tune is None else tune, not no_peers)
-    run_manifests(selection, settings, device, json, table, may_tune_less=tune is None)
+    run_manifests(selection, Settings("bench", tune, not no_peers), device, json, table)

@@ -26,9 +26,6 @@ from kernwright.report.text import counted, make_console, show
 from kernwright.runtime.devices import Device, get_device
 from kernwright.tables.kernel_table import encode_table, table_suffix
 
-_MODEL_TUNE_SECONDS = 20
-"""What the cases of models share, unless `--tune` is given."""
-
 
 @dataclass(frozen=True, slots=True)
 class Selection:
@@ -49,8 +46,6 @@ def run_manifests(
     device_name: str | None,
     json_path: str | None,
     table_path: str | None = None,
-    *,
-    may_tune_less: bool = False,
 ) -> None:
     suffix = "" if table_path is None else table_suffix(Path(table_path))
     check_outputs([json_path, table_path], [*selection.manifests, *selection.load])
@@ -58,10 +53,9 @@ def run_manifests(
     with stdout_kept_for(json_path):
         manifests, cases = _read(selection)
         notes = [note for manifest in manifests for note in manifest.notes]
-        share = round(_MODEL_TUNE_SECONDS / max(len(cases), 1), 2)
-        if may_tune_less and all(x.model for x in manifests) and share < settings.tune_seconds:
-            settings = replace(settings, tune_seconds=share)
-            notes.append(f"tuning each of {len(cases)} cases for {share} s; --tune changes that")
+        if settings.tune_seconds and settings.is_timed(device) and any(x.model for x in manifests):
+            seconds = settings.tune_seconds * len(cases)
+            notes.append(f"tuning may take {seconds:.0f} s in all; --tune 0 gives a quick look")
         if settings.command == "bench" and not device.timed:
             notes.append(f"the {device.name} device gives no useful times: cases are only verified")
         run = _run(cases, notes, device, settings, for_people=json_path != STDOUT)
