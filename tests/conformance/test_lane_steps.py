@@ -20,10 +20,11 @@ def fenced(x, side):
     if sys.platform == "win32":
         return x.copy()
     page = mmap.PAGESIZE
-    pages = np.frombuffer(mmap.mmap(-1, 3 * page), np.uint8)
-    for fence in (pages[:page], pages[2 * page :]):
+    room = -(-x.nbytes // page) * page
+    pages = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
+    for fence in (pages[:page], pages[-page:]):
         assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence.ctypes.data), page, 0) == 0
-    start = 2 * page - x.nbytes if side else page
+    start = page + side * (room - x.nbytes)
     copy = pages[start : start + x.nbytes].view(x.dtype)
     copy[:] = x
     return copy
@@ -101,3 +102,50 @@ def test_only_long_steps_need_a_pointer_for_each_lane(name, step):
     x, starts = np.zeros(100, np.float32), np.zeros(1, np.int64)
     text = far_window.source(x, starts, x, STEP=step, target="llvm", device=f"cpu:{name}")
     assert ("x ptr>" in text) == (step == 9)
+
+
+@kw.kernel
+def copy_tiles(x: kw.Tensor, out: kw.Tensor, rows: int, block: int):
+    for m, n in kw.grid(out.shape, (rows, block)):
+        out[m, n] = x[m, n]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "stored"), [*((x, x) for x in (*SIZES, kw.bool)), (kw.uint8, kw.float16)], ids=str
+)
+def test_transposed_tiles_of_every_size_near_a_block(device, dtype, stored):
+    for height, width in [(2, 40), (40, 3), (8, 8), (9, 17), (16, 32), (15, 33), (37, 27)]:
+        x = fenced(whole(height * width, dtype), 1).reshape(width, height).T
+        out = fenced(poisoned(height * width, stored), 1).reshape(height, width)
+        copy_tiles(x, out, 24, 1000, device=device)
+        assert_equal(out, x)
+
+
+@pytest.mark.parametrize("dtype", SIZES, ids=str)
+@pytest.mark.parametrize("step", [-1, 2, 3, -2, 7])
+def test_strides_that_are_known_only_at_launch(device, dtype, step):
+    for side in (0, 1):
+        x = fenced(whole(63 * abs(step) + 1, dtype), side)[None, ::step]
+        out = poisoned(x.shape, dtype)
+        copy_tiles(x, out, 1, 1000, device=device)
+        assert_equal(out, x)
+
+
+@kw.kernel
+def add_in_place(x: kw.Tensor, y: kw.Tensor, rows: kw.Tensor):
+    for m in kw.grid(x.shape[0], 64):
+        if rows is None:
+            x[m, :] += y[m, :]
+        else:
+            x[rows[m], :] += y[m, :]
+
+
+@pytest.mark.parametrize("scatters", [False, True])
+@pytest.mark.parametrize("turned", [False, True])
+def test_overlapping_vectors_add_to_no_element_twice(device, scatters, turned):
+    for length in (7, 9, 21, 37):
+        x, y = whole((length, length)), whole((length, length), seed=1)
+        y = y.T if turned else y
+        expected = x + y
+        add_in_place(x, y, np.arange(length, dtype=np.int32) if scatters else None, device=device)
+        assert_equal(x, expected)

@@ -7,7 +7,7 @@ from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import Evaluator, Point
 from kernwright.backends.cpu.memory import Memory, Position
 from kernwright.ir import nodes as ir
-from kernwright.ir.traversal import operands
+from kernwright.ir.traversal import operands, same_indices
 
 # An epilogue of up to this cost is repeated for each register of a dot.
 _CHEAP_EPILOGUE = 4
@@ -70,13 +70,21 @@ def store(evaluator: Evaluator, node: ir.Store) -> None:
     tile = next((value for value in values if value.shape), None)
     axis = axes[-1] if axes else evaluator.best_axis(tile) if tile else len(ranges) - 1
     plain = node.mask is None and not any(index.checked for index in node.indices)
-    if plain and axes and evaluator.options.streaming and ranges[axis].exceeds(256):
+    streams = plain and axes and evaluator.options.streaming and ranges[axis].exceeds(256)
+    if streams and not (node.value.shape and evaluator.gathers(node.value, axis)):
         unroll = sweeps.default_unroll(evaluator, ranges[axis], cost)
         sweeps.sweep(evaluator, ranges, axis, visit, unroll, _distance_to_line(evaluator, node))
-    elif node.value.shape and node.mask is None and axes:
+    elif node.value.shape and node.mask is None and axes and not _may_read_itself(evaluator, node):
         sweeps.copy(evaluator, node.value, ranges, axis, write)
     else:
         sweeps.sweep(evaluator, ranges, axis, visit)
+
+
+def _may_read_itself(evaluator: Evaluator, node: ir.Store) -> bool:
+    """Whether it scatters to where it gathers from, so that no element may be computed twice."""
+    loads = (x for x in evaluator.inputs(node.value) if isinstance(x, ir.Load))
+    scatters = any(index.start.shape for index in node.indices)
+    return scatters and any(same_indices(load.indices, node.indices) for load in loads)
 
 
 def _distance_to_line(

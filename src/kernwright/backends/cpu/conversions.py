@@ -51,11 +51,16 @@ def _saturate(x: Reg, wanted: DType) -> Reg:
     """LLVM's own saturating conversion is not vectorised on x86."""
     emitter, limits, element = x.emitter, np.iinfo(wanted), element_of(wanted)
     above = float(limits.max + 1)
-    inside = emitter.select(x < above, emitter.maximum(x, float(limits.min)), 0.0)
     if wanted.itemsize == 1:
-        whole = emitter.convert("trunc", emitter.convert("fptosi", inside, "i32"), element)
-    else:
-        whole = emitter.convert("fptosi" if limits.min else "fptoui", inside, element)
+        # The second clamp costs nothing: LLVM makes it part of the instructions that pack.
+        number = emitter.select(emitter.compare("uno", x, x), 0.0, x)
+        whole = emitter.convert(
+            "fptosi", emitter.maximum(emitter.minimum(number, 256.0), -256.0), "i32"
+        )
+        whole = emitter.intrinsic("smin", emitter.intrinsic("smax", whole, limits.min), limits.max)
+        return emitter.convert("trunc", whole, element)
+    inside = emitter.select(x < above, emitter.maximum(x, float(limits.min)), 0.0)
+    whole = emitter.convert("fptosi" if limits.min else "fptoui", inside, element)
     return emitter.select(x >= above, int(limits.max), whole)
 
 
@@ -63,7 +68,7 @@ def _to_bfloat(x: Reg) -> Reg:
     emitter = x.emitter
     bits = emitter.convert("bitcast", x, "i32")
     rounded = bits + (emitter.binary("lshr", bits, 16) & 1) + 0x7FFF
-    rounded = emitter.select(emitter.compare("uno", x, x), bits | 0x400000, rounded)
+    rounded |= emitter.convert("sext", emitter.compare("uno", x, x), "i32")  # All ones are a NaN.
     return emitter.convert("trunc", emitter.binary("lshr", rounded, 16), "i16")
 
 

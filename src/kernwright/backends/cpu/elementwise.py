@@ -143,7 +143,7 @@ def _floor_divide(a: Reg, b: Reg, dtype: DType) -> Reg:
     minus_one = b.equals(-1)
     divisor = emitter.select(zero | minus_one, 1, b)
     quotient = emitter.binary("sdiv", a, divisor)
-    remainder = a - quotient * divisor
+    remainder = emitter.binary("srem", a, divisor)
     quotient = emitter.select(
         remainder.differs(0) & ((remainder ^ divisor) < 0), quotient - 1, quotient
     )

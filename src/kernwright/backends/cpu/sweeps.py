@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
-from kernwright.backends.cpu import flow, memory
+from kernwright import dtypes
+from kernwright.backends.cpu import flow, memory, turning
 from kernwright.backends.cpu.emitter import Emitter, Reg
 from kernwright.backends.cpu.evaluation import CHEAP, Evaluator, Point
 from kernwright.backends.cpu.memory import Position
 from kernwright.ir import nodes as ir
 
 _Item = TypeVar("_Item")
+Visit: TypeAlias = Callable[[Point], None]
 _LONG = 256
 
 
@@ -53,11 +55,53 @@ def default_unroll(evaluator: Evaluator, span: Range, cost: int) -> int:
     return 1 << wanted.bit_length() - 1
 
 
+@dataclass(frozen=True, slots=True)
+class _Row:
+    """The vectors along one axis, with the other axes held still."""
+
+    evaluator: Evaluator
+    positions: Sequence[Position]
+    axis: int
+    span: Range
+    lanes: int
+
+    def at(self, offset: Reg, active: Reg | None = None) -> Point:
+        position = Position(self.span.start + offset, 1)
+        return Point(placed(self.positions, self.axis, position), self.lanes, active)
+
+    def masked(self, first: Reg, last: Reg) -> Point:
+        return self.at(first, memory.first_lanes(last - first, self.lanes))
+
+    def whole_vectors(self, done: Reg, counts: Sequence[int], visit: Visit) -> Reg:
+        """In a loop for each count of vectors to a turn. Gives where they end."""
+        span, options = self.span, self.evaluator.options
+        prefetch = (options.prefetch or 0) if span.exceeds(_LONG) else 0
+        for lanes in dict.fromkeys(count * self.lanes for count in counts):
+            if span.exceeds(lanes - 1):
+                end = done + (span.count - done) // lanes * lanes
+                with flow.loop(done.emitter, done, end, lanes) as whole:
+                    # One wide vector, which LLVM splits into instructions that take turns. Copies
+                    # in a row would each wait on their own chain of results.
+                    visit(replace(self.at(whole.index), lanes=lanes, prefetch=prefetch))
+                done = end
+        return done
+
+    def partial_vectors(self, first: Reg, last: Reg, visit: Visit) -> None:
+        if (first < last).constant != 0:
+            with flow.loop(first.emitter, first, last, self.lanes) as rest:
+                visit(self.masked(rest.index, last))
+
+    def last_vector(self, first: Reg, visit: Visit) -> None:
+        """With no loop, the mask is worked out once for all rows."""
+        count = self.span.count
+        flow.choose(first.emitter, first < count, lambda: visit(self.masked(first, count)), list)
+
+
 def sweep(
     evaluator: Evaluator,
     ranges: Sequence[Range],
     axis: int | None,
-    visit: Callable[[Point], None],
+    visit: Visit,
     unroll: int = 1,
     alignment: Callable[[tuple[Position, ...]], Reg] | None = None,
 ) -> None:
@@ -65,49 +109,55 @@ def sweep(
 
     `alignment` gives the elements from a position to where the destination is aligned.
     """
-    emitter, lanes = evaluator.emitter, evaluator.target.lanes
+    emitter = evaluator.emitter
     if axis is None or not ranges[axis].exceeds(1):
         with nest(emitter, ranges, ()) as positions:
             visit(Point(tuple(positions)))
         return
-    span = ranges[axis]
-    prefetch = (evaluator.options.prefetch or 0) if span.exceeds(_LONG) else 0
     with nest(emitter, ranges, (axis,)) as positions:
-
-        def at(offset: Reg) -> Point:
-            return Point(placed(positions, axis, Position(span.start + offset, 1)), lanes)
-
-        def masked(first: Reg, last: Reg) -> None:
-            visit(replace(at(first), active=memory.first_lanes(last - first, lanes)))
-
-        def partial(first: Reg, last: Reg) -> None:
-            if (first < last).constant != 0:
-                with flow.loop(emitter, first, last, lanes) as rest:
-                    masked(rest.index, last)
-
-        done = emitter.constant(0)
+        row = _Row(evaluator, positions, axis, ranges[axis], evaluator.target.lanes)
+        done, count = emitter.constant(0), ranges[axis].count
         if alignment:
-            done = emitter.minimum(alignment(at(done).positions), span.count)
-            partial(emitter.constant(0), done)
-        # Where masks are slow, single whole vectors come between the unrolled ones and the rest.
-        for count in dict.fromkeys((unroll, unroll if evaluator.target.masks == 1 else 1)):
-            if span.exceeds(count * lanes - 1):
-                end = done + (span.count - done) // (count * lanes) * (count * lanes)
-                with flow.loop(emitter, done, end, count * lanes) as whole:
-                    # One wide vector, which LLVM splits into instructions that take turns. Copies
-                    # in a row would each wait on their own chain of results.
-                    point = replace(at(whole.index), lanes=count * lanes, prefetch=prefetch)
-                    visit(replace(point, aligned=alignment is not None))
-                done = end
-        if count == 1:  # With no loop, the mask is worked out once for all rows.
-            flow.choose(emitter, done < span.count, lambda: masked(done, span.count), lambda: None)
-        else:
-            partial(done, span.count)
+            done = emitter.minimum(alignment(row.at(done).positions), count)
+            row.partial_vectors(emitter.constant(0), done, visit)
+
+        def whole(point: Point) -> None:
+            visit(replace(point, aligned=alignment is not None))
+
+        if evaluator.target.masks == 1 and unroll > 1:
+            row.partial_vectors(row.whole_vectors(done, [unroll], whole), count, visit)
+        else:  # Where masks are slow, single whole vectors follow the unrolled ones.
+            row.last_vector(row.whole_vectors(done, [unroll, 1], whole), visit)
 
 
-def masked_sweep(
-    evaluator: Evaluator, ranges: Sequence[Range], axis: int, visit: Callable[[Point], None]
+def overlapping_sweep(
+    evaluator: Evaluator,
+    ranges: Sequence[Range],
+    axis: int,
+    read: Callable[[Point], Reg],
+    write: Callable[[Point, Reg], None],
+    unroll: int,
+    lanes: int,
 ) -> None:
+    """A row ends in a whole vector that overlaps the one before, and so needs no mask."""
+    emitter, count = evaluator.emitter, ranges[axis].count
+    zero = emitter.constant(0)
+    with nest(emitter, ranges, (axis,)) as positions:
+        row = _Row(evaluator, positions, axis, ranges[axis], lanes)
+
+        def visit(point: Point) -> None:
+            write(point, read(point))
+
+        def long() -> None:
+            last = row.at(count - lanes)
+            final = read(last)  # Before any write, since the row may be replacing itself.
+            done = row.whole_vectors(zero, [unroll, 1], visit)
+            flow.choose(emitter, done < count, lambda: write(last, final), list)
+
+        flow.choose(emitter, count >= lanes, long, lambda: row.last_vector(zero, visit))
+
+
+def masked_sweep(evaluator: Evaluator, ranges: Sequence[Range], axis: int, visit: Visit) -> None:
     """Visit vectors along `axis` with one copy of the code, for what seldom runs."""
     emitter, lanes, span = evaluator.emitter, evaluator.target.lanes, ranges[axis]
     with (
@@ -116,63 +166,6 @@ def masked_sweep(
     ):
         active = memory.first_lanes(span.count - part.index, lanes)
         visit(Point(placed(positions, axis, Position(span.start + part.index, 1)), lanes, active))
-
-
-def transposing_sweep(
-    evaluator: Evaluator,
-    ranges: Sequence[Range],
-    read_axis: int,
-    write_axis: int,
-    read: Callable[[Point], Reg],
-    write: Callable[[Point, Reg], None],
-) -> None:
-    """Read vectors along one axis and write them along another, turning square blocks."""
-    emitter, lanes = evaluator.emitter, evaluator.target.lanes
-    along, across = ranges[read_axis], ranges[write_axis]
-    with (
-        nest(emitter, ranges, (read_axis, write_axis)) as positions,
-        flow.loop(emitter, 0, across.count, lanes) as outer,
-        flow.loop(emitter, 0, along.count, lanes) as inner,
-    ):
-
-        def at(read_at: Reg, write_at: Reg, axis: int, active: Reg | None) -> Point:
-            first = placed(
-                positions, read_axis, Position(along.start + read_at, int(axis == read_axis))
-            )
-            both = placed(
-                first, write_axis, Position(across.start + write_at, int(axis == write_axis))
-            )
-            return Point(both, lanes, active)
-
-        i, j = inner.index, outer.index
-
-        def whole() -> None:
-            rows = [emitter.splat(read(at(i, j + r, read_axis, None)), lanes) for r in range(lanes)]
-            for r, row in enumerate(_transpose(rows)):
-                write(at(i + r, j, write_axis, None), row)
-
-        def edge() -> None:
-            active = memory.first_lanes(across.count - j, lanes)
-            with flow.loop(emitter, i, emitter.minimum(i + lanes, along.count)) as rest:
-                point = at(rest.index, j, write_axis, active)
-                write(point, read(point))
-
-        flow.choose(emitter, (i + lanes <= along.count) & (j + lanes <= across.count), whole, edge)
-
-
-def _transpose(rows: list[Reg]) -> list[Reg]:
-    """Each round swaps the off-diagonal blocks of one size, in one shuffle for each row."""
-    emitter, lanes = rows[0].emitter, len(rows)
-    size = 1
-    while size < lanes:
-        low = [lanes + i - size if i & size else i for i in range(lanes)]
-        high = [lanes + i if i & size else i + size for i in range(lanes)]
-        for r in range(lanes):
-            if not r & size:
-                a, b = rows[r], rows[r + size]
-                rows[r], rows[r + size] = emitter.shuffle(a, b, low), emitter.shuffle(a, b, high)
-        size *= 2
-    return rows
 
 
 def whole_ranges(evaluator: Evaluator, shape: ir.Shape) -> list[Range]:
@@ -187,18 +180,29 @@ def copy(
     axis: int,
     write: Callable[[Point, Reg], None],
 ) -> None:
-    """Hand a tile's vectors along `axis` to `write`, turning blocks if it lies the other way."""
+    """Hand a tile's vectors along `axis` to `write`. Some elements may come twice."""
 
     def read(point: Point) -> Reg:
         return evaluator.read(value, point)
 
-    cost = evaluator.cost(value)
-    other = turning_axis(evaluator, value, ranges, axis) if cost <= CHEAP else None
-    if other is not None:
-        transposing_sweep(evaluator, ranges, other, axis, read, write)
+    def visit(point: Point) -> None:
+        write(point, read(point))
+
+    cost, span, lanes = evaluator.cost(value), ranges[axis], evaluator.target.lanes
+    unroll = default_unroll(evaluator, span, cost)
+    if cost > CHEAP or not span.exceeds(lanes - 1):
+        sweep(evaluator, ranges, axis, visit, unroll)
+    elif not evaluator.gathers(value, axis):
+        # Narrow elements fill a register only in greater numbers.
+        widest = max(x.dtype.itemsize for x in evaluator.inputs(value))
+        lanes *= max(4 // widest, 1) if span.exceeds(_LONG) else 1
+        overlapping_sweep(evaluator, ranges, axis, read, write, unroll, lanes)
+    elif (other := turning_axis(evaluator, value, ranges, axis)) is None:
+        sweep(evaluator, ranges, axis, visit)
     else:
-        unroll = default_unroll(evaluator, ranges[axis], cost)
-        sweep(evaluator, ranges, axis, lambda point: write(point, read(point)), unroll)
+        loaded = cost == 1 and value.dtype != dtypes.bool_
+        block = turning.Block.of(lanes, value.dtype.itemsize, fills_registers=loaded)
+        transposing_sweep(evaluator, ranges, other, axis, read, write, block)
 
 
 def turning_axis(
@@ -210,3 +214,40 @@ def turning_axis(
     other, enough = evaluator.best_axis(value), evaluator.target.lanes - 1
     fits = ranges[axis].exceeds(enough) and ranges[other].exceeds(enough)
     return other if fits and not evaluator.gathers(value, other) else None
+
+
+def transposing_sweep(
+    evaluator: Evaluator,
+    ranges: Sequence[Range],
+    read_axis: int,
+    write_axis: int,
+    read: Callable[[Point], Reg],
+    write: Callable[[Point, Reg], None],
+    block: turning.Block | None = None,
+) -> None:
+    """Read vectors along one axis and write them along another. The last blocks overlap."""
+    emitter, along, across = evaluator.emitter, ranges[read_axis], ranges[write_axis]
+    shape = block or turning.Block.of(evaluator.target.lanes, 4)
+
+    def by_blocks() -> None:
+        with (
+            nest(emitter, ranges, (read_axis, write_axis)) as positions,
+            flow.loop(emitter, 0, across.count, shape.written) as outer,
+            flow.loop(emitter, 0, along.count, shape.read) as inner,
+        ):
+            i = along.start + emitter.minimum(inner.index, along.count - shape.read)
+            j = across.start + emitter.minimum(outer.index, across.count - shape.written)
+
+            def at(first: Position, second: Position, lanes: int) -> Point:
+                return Point(placed(placed(positions, read_axis, first), write_axis, second), lanes)
+
+            points = (at(Position(i, 1), Position(j + r), shape.read) for r in range(shape.written))
+            rows = [emitter.splat(read(point), shape.read) for point in points]
+            for r, row in enumerate(shape.turn(rows)):
+                write(at(Position(i + r), Position(j, 1), shape.written), row)
+
+    def by_gathers() -> None:
+        sweep(evaluator, ranges, write_axis, lambda point: write(point, read(point)))
+
+    fits = (along.count >= shape.read) & (across.count >= shape.written)
+    flow.choose(emitter, fits, by_blocks, by_gathers)

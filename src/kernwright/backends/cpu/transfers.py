@@ -59,7 +59,12 @@ class Run:
     def store(self, value: Reg, mask: Reg | None = None, streaming: bool = False) -> None:
         """A streaming store must be aligned to the size of its vector, or to a cache line."""
         emitter, pointer = self.pointer.emitter, self.pointer
-        if mask is None:
+        most = 4 * emitter.target.lanes // self.size
+        if mask is None and self.lanes > most:  # LLVM's own order would jump between cache lines.
+            for start in range(0, self.lanes, most):
+                piece = emitter.shuffle(value, value, range(start, start + most))
+                self.part(start, most).store(piece, None, streaming)
+        elif mask is None:
             aligned = f"{math.gcd(self.size * self.lanes, CACHE_LINE)}, !nontemporal !{{i32 1}}"
             # Or LLVM makes a slow masked store of a choice between a new value and the old one.
             volatile = "volatile" if self.lanes and 1 < emitter.target.masks <= self.size else ""
@@ -204,14 +209,31 @@ class Scatter:
         return self.pointers.emitter.target.masks == 1 and self.size >= 4
 
     def load(self, mask: Reg | None = None) -> Reg:
-        emitter = self.pointers.emitter
+        if mask is not None or self.line is None or self.line[1].constant is not None:
+            return self._gather(mask)
+        # A stride is not known until launch, but is often that of a reversed or a stepped view.
+        (first, spacing), emitter = self.line, self.pointers.emitter
+        run = Run(first, self.element, self.size, self.pointers.lanes)
+
+        def among(step: int, *others: int) -> list[Reg]:
+            return flow.choose(
+                emitter,
+                spacing.equals(step * self.size),
+                lambda: [Comb(run, step).load()],
+                lambda: among(*others) if others else [self._gather(None)],
+            )
+
+        return among(2, -1, 3)[0]
+
+    def _gather(self, mask: Reg | None) -> Reg:
+        emitter, count = self.pointers.emitter, _known_count(mask)
         value = emitter.constant(0, self.element, self.pointers.lanes)
         if self._in_hardware:
             return _masked_load(self.pointers, value, self.size, mask)
-        if mask is not None:
+        if mask is not None and count is None:
             safe = emitter.select(mask, self.pointers, zeros(emitter))
-            return replace(self, pointers=safe, line=None).load()
-        for lane, single in enumerate(self._lanes()):
+            return replace(self, pointers=safe, line=None)._gather(None)
+        for lane, single in enumerate(self._lanes()[:count]):
             value = emitter.insert(value, single.load(), lane)
         return value
 
@@ -221,6 +243,10 @@ class Scatter:
             return
         for lane, single in enumerate(self._lanes()):
             single.store(value.emitter.extract(value, lane))
+
+
+def _known_count(mask: Reg | None) -> int | None:
+    return None if mask is None or mask.leading is None else mask.leading.constant
 
 
 def _spread(x: Reg, owners: list[int | None]) -> Reg:
