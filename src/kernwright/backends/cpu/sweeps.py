@@ -157,17 +157,6 @@ def overlapping_sweep(
         flow.choose(emitter, count >= lanes, long, lambda: row.last_vector(zero, visit))
 
 
-def masked_sweep(evaluator: Evaluator, ranges: Sequence[Range], axis: int, visit: Visit) -> None:
-    """Visit vectors along `axis` with one copy of the code, for what seldom runs."""
-    emitter, lanes, span = evaluator.emitter, evaluator.target.lanes, ranges[axis]
-    with (
-        nest(emitter, ranges, (axis,)) as positions,
-        flow.loop(emitter, 0, span.count, lanes) as part,
-    ):
-        active = memory.first_lanes(span.count - part.index, lanes)
-        visit(Point(placed(positions, axis, Position(span.start + part.index, 1)), lanes, active))
-
-
 def whole_ranges(evaluator: Evaluator, shape: ir.Shape) -> list[Range]:
     zero = evaluator.emitter.constant(0)
     return [Range(zero, evaluator.scalar(axis.extent), axis.capacity) for axis in shape]

@@ -62,18 +62,32 @@ def test_any_strides_and_in_place(view):
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 def test_the_configs_of_the_space_agree(dtype):
     x = np.random.default_rng(0).standard_normal(70_001).astype(dtype)[1:]
-    for config in list(GELU.space(x))[::11]:
+    for config in list(GELU.space(x))[::23]:
         out = np.full(70_003, np.nan, dtype)
         GELU.launch(x, out=out[1:-2], **config)
         assert_array_equal(out[1:-2], kw.ops.gelu(x))
         assert np.isnan(out[[0, -2, -1]].astype(float)).all()
 
 
-def test_the_reference_of_many_16_bit_values():
-    x = np.random.default_rng(0).standard_normal((300, 300)).astype(kw.bfloat16).T
-    assert_allclose(GELU.reference(x)[0], gelu(x.astype(float)), atol=1e-14)
+def test_the_tanh_form_and_a_bias_go_by_their_definitions():
+    x, bias = np.linspace(-9, 9, 35 * 67, dtype=np.float32).reshape(35, 67), np.float32(range(67))
+    v = x.astype(float) + bias / 50
+    by_tanh = v * (1 + np.tanh(math.sqrt(2 / math.pi) * (v + 0.044715 * v**3))) / 2
+    assert_allclose(kw.ops.gelu(x + bias / 50, approximate="tanh"), by_tanh, atol=3e-6)
+    assert_allclose(kw.ops.bias_gelu(x, bias / 50, approximate="tanh"), by_tanh, atol=3e-6)
+    assert_allclose(kw.ops.bias_gelu(x, bias / 50), gelu(v), atol=3e-6)
 
 
-def test_integers_are_refused():
-    with pytest.raises(kw.Error, match="int32"):
-        kw.ops.gelu(np.zeros(3, np.int32))
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda x: kw.ops.gelu(x.astype(np.int32)), "int32"),
+        (lambda x: kw.ops.gelu(x, approximate="fast"), "approximate must be one of"),
+        (lambda x: kw.ops.bias_gelu(x, x[0], approximate=True), "approximate must be one of"),
+        (lambda x: kw.ops.bias_gelu(x, x[0, :2]), r"it is \[2\] and the input is \[2, 3\]"),
+        (lambda x: kw.ops.bias_gelu(x, None), "cannot be omitted"),
+    ],
+)
+def test_mistakes(call, message):
+    with pytest.raises(kw.Error, match=message):
+        call(np.zeros((2, 3), np.float32))

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
-from kernwright.ops.library.elementwise.formulas import Formula
+from kernwright.ops.library.elementwise.formulas import SMALLEST_NORMAL, ULP, Formula
 
 _TANH_SCALE = math.sqrt(2 / math.pi)
 _TANH_CUBIC = 0.044715
@@ -45,10 +45,6 @@ def gelu_tanh(x: Any) -> Any:
     return x / (1 + kw.exp(x * (-2 * _TANH_SCALE - 2 * _TANH_SCALE * _TANH_CUBIC * (x * x))))
 
 
-def true_erfc(x: HostArray) -> HostArray:
-    return np.fromiter(map(math.erfc, np.ravel(x).data), np.float64, x.size).reshape(x.shape)
-
-
 def true_sigmoid(x: HostArray) -> HostArray:
     return np.asarray(1 / (1 + np.exp(-x)))
 
@@ -61,18 +57,27 @@ STEEPEST = 1.13
 
 def _scaled_by_x(x: HostArray) -> HostArray:
     """x multiplies a factor from 0 to 1 that is known to a few units of 2^-24, however small."""
-    return np.asarray(np.abs(x) * 2.0**-21)
+    return np.asarray(np.abs(x) * (4 * ULP) + SMALLEST_NORMAL)
+
+
+def _true_gelu(x: HostArray) -> HostArray:
+    tails = np.fromiter(map(math.erfc, np.ravel(x * -math.sqrt(0.5)).data), np.float64, x.size)
+    return np.asarray(0.5 * x * tails.reshape(x.shape))
+
+
+def _true_gelu_tanh(x: HostArray) -> HostArray:
+    return np.asarray(x * true_sigmoid(2 * _TANH_SCALE * (x + _TANH_CUBIC * x * x * x)))
 
 
 ACTIVATIONS = {
     "relu": Formula(relu, lambda x: np.maximum(x, 0)),
-    "tanh": Formula(tanh, np.tanh, lambda x: np.minimum(np.abs(x), 1) * 2.0**-21),
-    "sigmoid": Formula(sigmoid, true_sigmoid, lambda x: true_sigmoid(x) * 2.0**-20 + 2.0**-126),
-    "silu": Formula(silu, lambda x: x * true_sigmoid(x), _scaled_by_x),
-    "gelu": Formula(gelu, lambda x: 0.5 * x * true_erfc(x * -math.sqrt(0.5)), _scaled_by_x),
-    "gelu_tanh": Formula(
-        gelu_tanh,
-        lambda x: x * true_sigmoid(2 * _TANH_SCALE * (x + _TANH_CUBIC * x * x * x)),
-        _scaled_by_x,
+    "tanh": Formula(
+        tanh, np.tanh, lambda x: np.minimum(np.abs(x), 1) * (4 * ULP) + SMALLEST_NORMAL, costly=True
     ),
+    "sigmoid": Formula(
+        sigmoid, true_sigmoid, lambda x: true_sigmoid(x) * (8 * ULP) + SMALLEST_NORMAL, costly=True
+    ),
+    "silu": Formula(silu, lambda x: x * true_sigmoid(x), _scaled_by_x, costly=True),
+    "gelu": Formula(gelu, _true_gelu, _scaled_by_x, costly=True),
+    "gelu_tanh": Formula(gelu_tanh, _true_gelu_tanh, _scaled_by_x, costly=True),
 }

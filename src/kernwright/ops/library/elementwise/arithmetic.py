@@ -55,6 +55,17 @@ def divide_toward_zero(a: Any, b: Any) -> Any:
 
 
 @kw.func
+def divide_floats_down(a: Any, b: Any) -> Any:
+    return kw.where(b == 0, a / b, a // b)
+
+
+@kw.func
+def divide_floats_toward_zero(a: Any, b: Any) -> Any:
+    quotient = a / b
+    return kw.where(quotient < 0, -kw.floor(-quotient), kw.floor(quotient))
+
+
+@kw.func
 def negate(x: Any) -> Any:
     return -x
 
@@ -78,10 +89,22 @@ def _scaling_error(a: HostArray, b: HostArray, alpha: HostArray) -> HostArray | 
 _SUM = Formula(add, _in_float32(np.add))
 _DIFFERENCE = Formula(subtract, _in_float32(np.subtract))
 _SCALED_SUM = Formula(add_scaled, _in_float32(lambda a, b, alpha: a + alpha * b), _scaling_error)
+_INTEGER_QUOTIENT = Formula(divide_toward_zero, lambda a, b: (a - np.fmod(a, b)) // b, costly=True)
+# By whether the result is a float, and the rounding mode.
 _QUOTIENTS = {
-    None: Formula(divide, np.true_divide, lambda a, b: np.abs(a / b) * (2 * ULP)),
-    "floor": Formula(divide_down, np.floor_divide),
-    "trunc": Formula(divide_toward_zero, lambda a, b: (a - np.fmod(a, b)) // b),
+    (False, None): _INTEGER_QUOTIENT,
+    (False, "trunc"): _INTEGER_QUOTIENT,
+    (False, "floor"): Formula(divide_down, np.floor_divide, costly=True),
+    (True, None): Formula(divide, _in_float32(np.true_divide), lambda a, b: np.abs(a / b) * ULP),
+    (True, "trunc"): Formula(
+        divide_floats_toward_zero, lambda a, b: np.trunc(np.divide(a, b, dtype=np.float32))
+    ),
+    (True, "floor"): Formula(
+        divide_floats_down,
+        lambda a, b: np.floor_divide(a, b, dtype=np.float32),
+        lambda a, b: np.floor(np.abs(a / b) * (2 * ULP)),
+        costly=True,
+    ),
 }
 
 
@@ -123,26 +146,23 @@ def _quotient_dtype(
     rounding_mode: str | None = None,
     dtype: str | None = None,
 ) -> DType:
+    check_choice(op, "rounding_mode", rounding_mode, None, "trunc", "floor")
     if dtype is not None and rounding_mode is None and dtypes.is_float(dtypes.as_dtype(dtype)):
         return dtypes.as_dtype(dtype)  # Integers too have a true quotient.
-    result = number_dtype(op, a, b, dtype=dtype)
-    choices = (None,) if dtypes.is_float(result) else _QUOTIENTS
-    check_choice(op, f"for {result}, rounding_mode", rounding_mode, *choices)
-    return result
+    return number_dtype(op, a, b, dtype=dtype)
 
 
 def _quotient(
     a: HostArray, b: HostArray, *, rounding_mode: str | None = None, dtype: str | None = None
 ) -> Choice:
-    if rounding_mode is None and not dtypes.is_float(dtypes.as_dtype(dtype) if dtype else a.dtype):
-        rounding_mode = "trunc"
-    return _QUOTIENTS[rounding_mode], (a, b)
+    result = a.dtype if dtype is None else dtypes.as_dtype(dtype)
+    return _QUOTIENTS[dtypes.is_float(result), rounding_mode], (a, b)
 
 
 def _divide_with_torch(
     torch: Any, a: Any, b: Any, *, out: Any, rounding_mode: str | None = None, dtype: Any = None
 ) -> None:
-    mode = None if out.is_floating_point() else rounding_mode or "trunc"
+    mode = rounding_mode or (None if out.is_floating_point() else "trunc")
     torch.div(a, b, rounding_mode=mode, out=out)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from kernwright import dtypes
 from kernwright.dtypes import DType, HostArray
 from kernwright.errors import ArgumentError
+from kernwright.ir.options import Options
 from kernwright.ops.definition import Cost, Family, Op, TensorSpec
 from kernwright.ops.library.elementwise import mapping
 from kernwright.tuner.space import Config
@@ -28,6 +29,8 @@ class Formula:
     """Takes and gives float64 or int64."""
     bound: Callable[..., HostArray | float] = lambda *operands: 0.0
     """The function's own absolute error at these operands."""
+    costly: bool = False
+    """Whether it takes many instructions, so that fewer elements are worth a thread."""
 
 
 Choice: TypeAlias = tuple[Formula, Sequence[HostArray]]
@@ -42,27 +45,32 @@ def elementwise_op(
     with_torch: Callable[..., Any],
     onnx_graph: Callable[..., str] | None = None,
     family: Family = "elementwise",
+    reads_values: bool = False,
 ) -> Op:
     """`result_dtype(op, *inputs, **attributes)` checks the call, and so declares its attributes.
 
     `formula` takes the inputs as they are, or is chosen by a function of the inputs and attributes.
+    That may look at the inputs' values only if `reads_values` says so.
     """
     short_name = name.rpartition(".")[2]
     checked_dtype = functools.partial(result_dtype, short_name)
     choose = formula if callable(formula) else lambda *arrays, **attributes: (formula, arrays)
 
-    def launch(
-        *arrays: HostArray,
-        out: HostArray,
-        BLOCK: int,
-        PREFETCH: int,
-        STREAMING: bool,
-        UNROLL: int,
-        **attributes: Any,
-    ) -> None:
+    def prepare(
+        block: int, options: Options, out: HostArray, *arrays: HostArray, **attributes: Any
+    ) -> mapping.Run:
         chosen, operands = choose(*arrays, **attributes)
-        options = mapping.options(PREFETCH, STREAMING, UNROLL)
-        mapping.apply(chosen.function, operands, out, BLOCK, options)
+        if not reads_values and [*map(id, operands)] == [*map(id, arrays)]:
+            return mapping.prepare(chosen.function, out, operands, block, options)
+        runs: dict[object, mapping.Run] = {}
+
+        def run(out: HostArray, *arrays: HostArray) -> None:
+            chosen, operands = choose(*arrays, **attributes)
+            if (function := chosen.function) not in runs:
+                runs[function] = mapping.prepare(function, out, operands, block, options)
+            runs[function](out, *operands)
+
+        return run
 
     @functools.wraps(checked_dtype)
     def outputs(*arrays: HostArray, **attributes: Any) -> list[TensorSpec]:
@@ -84,12 +92,13 @@ def elementwise_op(
         return [result]
 
     def default(*arrays: HostArray, **attributes: Any) -> Config:
-        return mapping.default_config(math.prod(_common_shape(short_name, arrays)))
+        elements, moved = math.prod(_common_shape(short_name, arrays)), cost(*arrays, **attributes)
+        return mapping.default_config(elements, moved, choose(*arrays, **attributes)[0].costly)
 
     return Op(
         name=name,
         inputs=inputs,
-        launch=launch,
+        launch=mapping.with_config(prepare),
         outputs=outputs,
         cost=cost,
         reference=functools.partial(evaluate, "reference"),

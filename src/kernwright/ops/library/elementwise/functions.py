@@ -47,6 +47,13 @@ def _arithmetic(
     return call_built_in(f"ai.onnx.{op}", (a, b), attributes, out, device)
 
 
+def _real(name: str, x: Any, out: Any, device: str | None) -> Any:
+    """Integers and bools give float32, as in torch."""
+    if isinstance(x, np.ndarray) and x.dtype.kind in "iub" and x.dtype in dtypes.NAMES:
+        x = cast(x, dtypes.float32, device=device)
+    return call_built_in(name, (x,), {}, out, device)
+
+
 @any_arrays
 def add(
     input: Any, other: Any, out: Any = None, device: str | None = None, *, alpha: float = 1
@@ -101,31 +108,31 @@ def neg(input: Any, out: Any = None, device: str | None = None) -> Any:
 @any_arrays
 def exp(input: Any, out: Any = None, device: str | None = None) -> Any:
     """e to the power of each element."""
-    return call_built_in("ai.onnx.Exp", (input,), {}, out, device)
+    return _real("ai.onnx.Exp", input, out, device)
 
 
 @any_arrays
 def sqrt(input: Any, out: Any = None, device: str | None = None) -> Any:
     """The square root of each element."""
-    return call_built_in("ai.onnx.Sqrt", (input,), {}, out, device)
+    return _real("ai.onnx.Sqrt", input, out, device)
 
 
 @any_arrays
 def erf(input: Any, out: Any = None, device: str | None = None) -> Any:
     """The error function of each element."""
-    return call_built_in("ai.onnx.Erf", (input,), {}, out, device)
+    return _real("ai.onnx.Erf", input, out, device)
 
 
 @any_arrays
 def tanh(input: Any, out: Any = None, device: str | None = None) -> Any:
     """The hyperbolic tangent of each element."""
-    return call_built_in("ai.onnx.Tanh", (input,), {}, out, device)
+    return _real("ai.onnx.Tanh", input, out, device)
 
 
 @any_arrays
 def sigmoid(input: Any, out: Any = None, device: str | None = None) -> Any:
     """`1 / (1 + exp(-input))`."""
-    return call_built_in("ai.onnx.Sigmoid", (input,), {}, out, device)
+    return _real("ai.onnx.Sigmoid", input, out, device)
 
 
 @any_arrays

@@ -29,6 +29,7 @@ def _after_bias(formula: Formula) -> Formula:
         biased,
         lambda x, bias: formula.reference(x + bias),
         lambda x, bias: formula.bound(x + bias) + np.abs(x + bias) * (STEEPEST * ULP / 2),
+        costly=True,
     )
 
 

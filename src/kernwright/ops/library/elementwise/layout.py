@@ -1,35 +1,29 @@
 """Planning a sweep over arrays that broadcast: ordering and merging axes, and cutting tiles."""
 
-import functools
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from operator import methodcaller
+from typing import TypeAlias
 
+from kernwright.dtypes import HostArray
 from kernwright.hardware.resources import SHORT_AXIS
 
 Sizes: TypeAlias = tuple[int, ...]
+View: TypeAlias = Callable[[HostArray], HostArray]
 
-# The side of a tile that is read along one axis and written along another.
-_TURNED_SIDE = 64
-# Rows up to this length are compiled in, since each is no more than one vector.
-_NARROW = 8
-
-
-class View(NamedTuple):
-    """`x.transpose(order).reshape(shape)`, which never copies. None stands for no change."""
-
-    order: Sizes | None
-    shape: Sizes | None
+# The rows of a tile that is read down its columns and written along its rows.
+_TURNED_ROWS = 64
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    views: tuple[View, ...]
-    """They have one rank, and a size of 1 where an array is broadcast."""
+    views: tuple[View, ...] | None
+    """For each array, unless all will do as they are. Their axes then line up with the output's."""
     blocks: tuple[int, int, int]
     """For the last three axes."""
     width: int
-    """The length of the last axis if it is short, and else 0."""
+    """The length of the last axis."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,17 +41,17 @@ class _Axis:
         return self.present == inner.present and self.strides == spans
 
 
-@functools.lru_cache(maxsize=1024)
-def plan(elements: int, *shapes_and_strides: Sizes) -> Layout:
+def plan(shapes: Sequence[Sizes], strides: Sequence[Sizes], elements: int) -> Layout:
     """For tiles of about so many elements. The output comes first, and is not empty."""
-    shapes, strides = shapes_and_strides[::2], shapes_and_strides[1::2]
     axes = _merged_axes(shapes, strides)
     turned = _turn(axes)
-    views = tuple(_view(axes, number, shape) for number, shape in enumerate(shapes))
     *_, height, width = 1, 1, *(axis.size for axis in axes)
-    block = max(_TURNED_SIDE, elements // height // 16 * 16) if turned else elements
-    narrow = len(axes) > 1 and width <= _NARROW
-    return Layout(views, blocks(height, width, block, elements), width if narrow else 0)
+    block = max(elements // min(height, _TURNED_ROWS) // 32, 1) * 32 if turned else elements
+    views = tuple(_view(axes, number, shape) for number, shape in enumerate(shapes))
+    # A view takes as long as a thousand elements, so one row keeps the axes of 1 before it.
+    ready = [axis.origins for axis in axes] == [(x,) for x in range(-len(axes), 0)]
+    ready = ready and (len(axes) == len(shapes[0]) or (len(axes) == 1 and len(shapes[0]) <= 3))
+    return Layout(None if ready else views, blocks(height, width, block, elements), width)
 
 
 def blocks(height: int, width: int, block: int, elements: int) -> tuple[int, int, int]:
@@ -66,7 +60,7 @@ def blocks(height: int, width: int, block: int, elements: int) -> tuple[int, int
     return min(max(rows // height, 1), SHORT_AXIS), min(rows, SHORT_AXIS), block
 
 
-def _merged_axes(shapes: tuple[Sizes, ...], strides: tuple[Sizes, ...]) -> list[_Axis]:
+def _merged_axes(shapes: Sequence[Sizes], strides: Sequence[Sizes]) -> list[_Axis]:
     """In the output's own order in memory."""
     axes: list[_Axis] = []
     for origin in sorted(range(-len(shapes[0]), 0), key=lambda axis: -abs(strides[0][axis])):
@@ -93,9 +87,10 @@ def _turn(axes: list[_Axis]) -> bool:
 
 
 def _view(axes: list[_Axis], number: int, shape: Sizes) -> View:
+    """It never copies, since axes merge only where the strides allow."""
     long = [x + len(shape) for axis in axes if axis.present[number] for x in axis.origins]
     order = (*long, *(axis for axis, size in enumerate(shape) if size == 1))
     merged = tuple(axis.size if axis.present[number] else 1 for axis in axes)
     if long == sorted(long):
-        return View(None, None if merged == shape or not shape else merged)
-    return View(order, merged)
+        return methodcaller("reshape", merged)
+    return lambda x: x.transpose(order).reshape(merged)

@@ -1,16 +1,25 @@
 """The one kernel of all elementwise ops and copies, with its tuning parameters."""
 
+import dataclasses
 import functools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from operator import call
+from typing import Any, TypeAlias
 
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
+from kernwright.hardware.host import host_cpu
+from kernwright.hardware.resources import SHORT_AXIS
 from kernwright.ir.options import Options
+from kernwright.ops.definition import Cost, Prepared
+from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.ops.library.elementwise import layout
 from kernwright.runtime.devices import get_device
-from kernwright.runtime.kernel import kernel
+from kernwright.runtime.kernel import kernel, launcher
 from kernwright.tuner.space import Config, Space
+
+Run: TypeAlias = Callable[..., None]
+"""Takes the output and then the inputs."""
 
 SPACE = Space(
     {
@@ -20,12 +29,21 @@ SPACE = Space(
         "UNROLL": [1, 2, 4, 8],
     }
 )
+# Rows up to this length are compiled in, since each is no more than one vector.
+_NARROW = 8
+_ALL = slice(None)
+_SHORTEST_STREAMED_BYTES = 512
 
 
 @kw.func
-def _broadcast(x: Any, index: Any) -> Any:
-    single = [kw.static(size == 1) for size in x.shape]
-    return x[tuple([(0, None) if single[axis] else index[axis] for axis in range(x.ndim)])]
+def identity(x: Any) -> Any:
+    return x
+
+
+@kw.func
+def _broadcast(x: Any, shape: Any, index: Any) -> Any:
+    axes = range(-x.ndim, 0)
+    return x[tuple([index[a] if kw.static(x.shape[a] == shape[a]) else _ALL for a in axes])]
 
 
 @kernel
@@ -38,43 +56,77 @@ def map_tiles(
     b: kw.Tensor,
     c: kw.Tensor,
     FUNCTION: kw.Const[Any],
-    WIDTH: kw.Const[int],
 ) -> None:
-    sizes = (*out.shape[:-1], WIDTH) if WIDTH else out.shape
-    blocks = (*(None,) * out.ndim, planes, rows, WIDTH or block)[3:]
+    sizes, blocks = out.shape, (*(None,) * out.ndim, planes, rows, block)[3:]
+    if out.ndim > 1 and kw.static(out.shape[-2] > 1) and kw.static(out.shape[-1] <= _NARROW):
+        width = kw.static(out.shape[-1])
+        sizes, blocks = (*sizes[:-1], width), (*blocks[:-1], width)
     for index in kw.grid(sizes, blocks):
-        out[index] = FUNCTION(*[_broadcast(x, index) for x in (a, b, c) if x is not None])
+        out[index] = FUNCTION(
+            *[_broadcast(x, out.shape, index) for x in (a, b, c) if x is not None]
+        )
 
 
-@functools.lru_cache(maxsize=256, typed=True)
-def options(PREFETCH: int, STREAMING: bool, UNROLL: int) -> Options:
-    return Options(prefetch=PREFETCH, streaming=STREAMING, unroll=UNROLL)
-
-
-def apply(
-    function: Any, operands: Sequence[HostArray], out: HostArray, block: int, tuned: Options
-) -> None:
-    """`out[...] = function(*operands)`, for up to three operands that broadcast to `out`."""
+def prepare(
+    function: Any, out: HostArray, operands: Sequence[HostArray], block: int, options: Options
+) -> Run:
+    """For `out[...] = function(*operands)`, with up to three operands that broadcast to `out`."""
     if not out.size:
-        return
-    arrays: list[Any] = [out, *operands]
-    key: list[Any] = []
-    for x in arrays:
-        key += x.shape, x.strides
-    planned = layout.plan(block, *key)
-    for number, (order, shape) in enumerate(planned.views):
-        if shape is not None:
-            x = arrays[number]
-            arrays[number] = (x if order is None else x.transpose(order)).reshape(shape)
-    arrays += (None,) * (3 - len(operands))
-    map_tiles(*planned.blocks, *arrays, FUNCTION=function, WIDTH=planned.width, options=tuned)
+        return do_nothing
+    shapes, strides = zip(*[(x.shape, x.strides) for x in (out, *operands)], strict=True)
+    return _prepare(function, shapes, strides, out.itemsize, block, options)
 
 
-@kw.func
-def identity(x: Any) -> Any:
-    return x
+@functools.lru_cache(maxsize=1024)
+def _prepare(
+    function: Any,
+    shapes: tuple[layout.Sizes, ...],
+    strides: tuple[layout.Sizes, ...],
+    itemsize: int,
+    elements: int,
+    options: Options,
+) -> Run:
+    planned = layout.plan(shapes, strides, elements)
+    launch = launcher(map_tiles, for_rows(options, planned.width * itemsize), FUNCTION=function)
+    (planes, rows, block), views = planned.blocks, planned.views
+    absent = (None,) * (4 - len(shapes))
+    if views is None:
+        return lambda *given: launch(planes, rows, block, *given, *absent)
+    return lambda *given: launch(planes, rows, block, *map(call, views, given), *absent)
 
 
-def default_config(elements: int) -> Config:
-    block = min(max(elements // (4 * get_device().threads), 8192), 16384)
-    return {"BLOCK": block // 4096 * 4096, "PREFETCH": 1024, "STREAMING": False, "UNROLL": 4}
+def do_nothing(*arrays: HostArray) -> None:
+    """The launch for an empty output."""
+
+
+def for_rows(options: Options, row_bytes: int) -> Options:
+    """Only whole cache lines can stream, and a short row has too few."""
+    short = options.streaming and row_bytes < _SHORTEST_STREAMED_BYTES
+    return dataclasses.replace(options, streaming=False) if short else options
+
+
+def with_config(prepare: Callable[..., Run]) -> Prepared:
+    """A launch, from `prepare(block, options, out, *inputs, **attributes)`."""
+
+    def from_config(
+        *inputs: HostArray,
+        out: HostArray,
+        BLOCK: int,
+        PREFETCH: int,
+        STREAMING: bool,
+        UNROLL: int,
+        **attributes: Any,
+    ) -> Run:
+        options = Options(prefetch=PREFETCH, streaming=STREAMING, unroll=UNROLL)
+        return prepare(BLOCK, options, out, *inputs, **attributes)
+
+    return Prepared(from_config)
+
+
+def default_config(elements: int, cost: Cost, costly: bool = False) -> Config:
+    """Equal blocks for each thread that has enough work to be worth waking."""
+    threads = min(max(elements // (4096 if costly else 16384), 1), get_device().threads)
+    parts = threads * divide(max(elements, 1), threads * SHORT_AXIS)
+    block = max(equal_block(elements, parts, 64), 4096)
+    streaming = (cost.bytes or 0) > host_cpu().l3
+    return {"BLOCK": block, "PREFETCH": 1024, "STREAMING": streaming, "UNROLL": 4}

@@ -84,12 +84,12 @@ def _integer_to_float_formula(dtype: DType) -> Formula:
     def bound(x: HostArray, y: HostArray) -> HostArray:
         return np.where(is_whole(y), 0, np.ceil(_error(x, y)))
 
-    return Formula(integer_to_float_power, reference, bound)
+    return Formula(integer_to_float_power, reference, bound, costly=True)
 
 
-_OF_FLOAT = Formula(power, _true_power, _error)
-_OF_FLOAT_TO_INTEGER = Formula(float_to_integer_power, _true_signed_power, _error)
-_OF_INTEGER = Formula(power, _true_integer_power)
+_OF_FLOAT = Formula(power, _true_power, _error, costly=True)
+_OF_FLOAT_TO_INTEGER = Formula(float_to_integer_power, _true_signed_power, _error, costly=True)
+_OF_INTEGER = Formula(power, _true_integer_power, costly=True)
 _OF_INTEGER_TO_FLOAT = {dtype: _integer_to_float_formula(dtype) for dtype in dtypes.INTEGERS}
 _QUICK = {
     exponent: Formula(function, _true_power, _error)
@@ -99,7 +99,8 @@ _QUICK_OF_INTEGER = {2: Formula(square, _true_integer_power), 3: Formula(cube, _
 
 
 def _result_dtype(op: str, x: HostArray, y: HostArray, *, dtype: str | None = None) -> DType:
-    number_dtype(op, x), number_dtype(op, y)
+    for operand in (x, y):
+        number_dtype(op, operand)
     return x.dtype if dtype is None else number_dtype(op, x, y, dtype=dtype)
 
 
@@ -119,4 +120,6 @@ def _with_torch(torch: Any, x: Any, y: Any, *, out: Any, dtype: str | None = Non
     torch.pow(x, y if y.ndim else y.item(), out=out)
 
 
-POW = elementwise_op("ai.onnx.Pow", ("X", "Y"), _result_dtype, _choose, _with_torch)
+POW = elementwise_op(
+    "ai.onnx.Pow", ("X", "Y"), _result_dtype, _choose, _with_torch, reads_values=True
+)

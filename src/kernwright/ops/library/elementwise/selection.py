@@ -41,6 +41,11 @@ def _fill_dtype(op: str, x: HostArray, value: HostArray) -> DType:
 
 def _masked_fill_dtype(op: str, x: HostArray, mask: HostArray, value: HostArray) -> DType:
     check_dtype(op, "the mask", mask, [dtypes.bool_])
+    sizes = zip(mask.shape[::-1], x.shape[::-1], strict=False)
+    if mask.ndim > x.ndim or any(own not in (1, size) for own, size in sizes):
+        raise ArgumentError(
+            f"{op}: the mask {list(mask.shape)} does not broadcast to the input {list(x.shape)}"
+        )
     return _fill_dtype(op, x, value)
 
 

@@ -10,6 +10,7 @@ from kernwright.ops.definition import Graph, GraphValue
 from kernwright.ops.library.attributes import check_number
 from kernwright.ops.library.elementwise.activations import ACTIVATIONS, silu, true_sigmoid
 from kernwright.ops.library.elementwise.formulas import (
+    SMALLEST_NORMAL,
     ULP,
     Choice,
     Formula,
@@ -29,7 +30,9 @@ def silu_and_multiply(gate: Any, up: Any) -> Any:
 
 
 _SILU = ACTIVATIONS["silu"]
-_SWISH = Formula(swish, lambda x, alpha: x * true_sigmoid(alpha * x), lambda x, _: _SILU.bound(x))
+_SWISH = Formula(
+    swish, lambda x, alpha: x * true_sigmoid(alpha * x), lambda x, _: _SILU.bound(x), costly=True
+)
 
 
 def _swish_dtype(op: str, x: HostArray, *, alpha: float = 1.0) -> DType:
@@ -63,7 +66,8 @@ SILU_AND_MUL = elementwise_op(
     Formula(
         silu_and_multiply,
         lambda gate, up: _SILU.reference(gate) * up,
-        lambda gate, up: np.abs(gate * up) * (5 * ULP),
+        lambda gate, up: np.abs(gate * up) * (5 * ULP) + SMALLEST_NORMAL,
+        costly=True,
     ),
     lambda torch, gate, up, out: torch._C._nn.silu(gate, out=out).mul_(up),
     lambda graph, gate, up: graph("Mul", _swish_graph(graph, gate), up),

@@ -32,17 +32,17 @@ def _float_op(name: str, input_name: str, formula: Formula) -> Op:
     )
 
 
-EXP = _float_op(
-    "Exp", "input", Formula(kw.exp, np.exp, lambda x: np.exp(x) * (4 * ULP) + SMALLEST_NORMAL)
-)
+def _erf_error(x: HostArray) -> HostArray:
+    return np.asarray(
+        np.minimum(np.abs(x) * (2 / math.sqrt(math.pi)), 1) * (4 * ULP) + SMALLEST_NORMAL
+    )
+
+
+_EXP = Formula(kw.exp, np.exp, lambda x: np.exp(x) * (4 * ULP) + SMALLEST_NORMAL, costly=True)
+
+EXP = _float_op("Exp", "input", _EXP)
 SQRT = _float_op("Sqrt", "X", Formula(kw.sqrt, np.sqrt, lambda x: np.sqrt(x) * ULP))
-ERF = _float_op(
-    "Erf",
-    "input",
-    Formula(
-        kw.erf, _true_erf, lambda x: np.minimum(1.13 * np.abs(x), 1) * (4 * ULP) + SMALLEST_NORMAL
-    ),
-)
+ERF = _float_op("Erf", "input", Formula(kw.erf, _true_erf, _erf_error, costly=True))
 TANH = _float_op("Tanh", "input", ACTIVATIONS["tanh"])
 SIGMOID = _float_op("Sigmoid", "X", ACTIVATIONS["sigmoid"])
 RELU = elementwise_op(

@@ -1,10 +1,10 @@
 """Concat: each launch fills in a batch of the inputs, seen as matrices side by side."""
 
-import functools
 import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from operator import itemgetter, methodcaller
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,12 +13,17 @@ from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 from kernwright.hardware.resources import SHORT_AXIS
 from kernwright.ir.options import Options
+from kernwright.language.translate import tensor_type
 from kernwright.ops.definition import TensorSpec
 from kernwright.ops.library.attributes import check_axis
 from kernwright.ops.library.elementwise import mapping
 from kernwright.ops.library.elementwise.formulas import one_dtype
-from kernwright.ops.library.movement.copying import copied, copy, movement_op
-from kernwright.runtime.kernel import kernel
+from kernwright.ops.library.movement.copying import copy, movement_op, prepare_copy, reshaped
+from kernwright.runtime.array import host_empty
+from kernwright.runtime.kernel import kernel, launcher
+
+Step: TypeAlias = Callable[[HostArray, Sequence[HostArray]], None]
+"""One launch, given the output and all the inputs."""
 
 # Batches are padded to one of these sizes, since each size is a compilation.
 _BATCH_SIZES = (2, 4, 16)
@@ -26,7 +31,7 @@ _BATCH_SIZES = (2, 4, 16)
 
 @kernel
 def place_columns(
-    parts: kw.Tensor, spans: kw.Tensor, out: kw.Tensor, first: int, last: int, rows: int, block: int
+    first: int, last: int, rows: int, block: int, spans: kw.Tensor, out: kw.Tensor, parts: kw.Tensor
 ) -> None:
     """Each part goes to the columns that its row of `spans` gives, all from `first` to `last`."""
     for m, n in kw.grid((out.shape[0], last - first), (rows, block)):
@@ -34,97 +39,81 @@ def place_columns(
             start, stop = int(spans[number, 0]), int(spans[number, 1])
             low, high = max(first + n.start, start), min(first + n.stop, stop)
             if low < high:
-                out[m, low:high] = part[m, low - start : high - start]
+                if kw.static(part.shape[1] == 1):  # Then the vectors run down the column.
+                    out[m, low] = part[m, 0]
+                else:
+                    out[m, low:high] = part[m, low - start : high - start]
 
 
-@dataclass(frozen=True, slots=True)
-class _Batch:
-    members: tuple[int, ...]
-    """The inputs' numbers."""
-    spans: HostArray
-    limits_and_blocks: tuple[int, int, int, int]
+def _prepare_batch(
+    block: int, options: Options, shape: tuple[int, int], columns: dict[int, tuple[int, int]]
+) -> Step:
+    """`columns` has the span of each member, by its number among the inputs."""
+    members, spans = list(columns), list(columns.values())
+    first, last = spans[0][0], spans[-1][1]
+    rows = min(max(block // (last - first), 1), SHORT_AXIS)
+    padding = next(size for size in _BATCH_SIZES if size >= len(members)) - len(members)
+    table = np.array(spans + [(0, 0)] * padding, np.int64)
+    pick, as_matrix = itemgetter(*members, *members[:1] * padding), methodcaller("reshape", shape)
+    launch = launcher(place_columns, options)
+    return lambda out, inputs: launch(
+        first, last, rows, block, table, as_matrix(out), [*map(as_matrix, pick(inputs))]
+    )
 
 
-@dataclass(frozen=True, slots=True)
-class _Plan:
-    height: int
-    batches: tuple[_Batch, ...]
-    singles: tuple[tuple[int, tuple[slice, ...]], ...]
-    """The inputs that are no matrix with contiguous rows, and where each goes in the output."""
-
-
-def _is_matrix(shape: Sequence[int], strides: Sequence[int], axis: int, itemsize: int) -> bool:
-    """Whether the axes before `axis` merge into one, and the rest into a contiguous one."""
-    outer = [(n, stride) for n, stride in zip(shape[:axis], strides, strict=False) if n > 1]
-    inner = [(n, stride) for n, stride in zip(shape[axis:], strides[axis:], strict=True) if n > 1]
-    pairs = (*itertools.pairwise(outer), *itertools.pairwise([*inner, (1, itemsize)]))
-    return all(stride == size * step for (_, stride), (size, step) in pairs)
-
-
-@functools.lru_cache(maxsize=256)
-def _plan(axis: int, itemsize: int, elements: int, *layouts: tuple[int, ...]) -> _Plan:
-    """`layouts` are the shape and the strides of the output, and then of each input."""
-    (whole, *shapes), (steps, *strides) = layouts[::2], layouts[1::2]
-    height, inner = math.prod(whole[:axis]), math.prod(whole[axis + 1 :])
-    edges = [0, *itertools.accumulate(shape[axis] for shape in shapes)]
-    takes_batches = _is_matrix(whole, steps, axis, itemsize)
-    singles, kinds = [], dict[tuple[bool, ...], list[int]]()
-    for number, (shape, own) in enumerate(zip(shapes, strides, strict=True)):
-        if takes_batches and _is_matrix(shape, own, axis, itemsize):
-            # A kernel is compiled for its arrays' layouts, so a batch does not mix them.
-            kind = (shape[axis] * inner == 1, 0 in own[:axis])
-            kinds.setdefault(kind, []).extend([number] * (shape[axis] > 0))
-        else:
-            place = (slice(None),) * axis + (slice(edges[number], edges[number + 1]),)
-            singles.append((number, place))
-
-    def batch(members: list[int]) -> _Batch:
-        padding = next(size for size in _BATCH_SIZES if size >= len(members)) - len(members)
-        spans = [(edges[x] * inner, edges[x + 1] * inner) for x in members]
-        first, last = spans[0][0], spans[-1][1]
-        rows = min(max(elements // (last - first), 1), SHORT_AXIS)
-        return _Batch(
-            (*members, *members[:1] * padding),
-            np.array(spans + [(0, 0)] * padding, np.int64),
-            (first, last, rows, elements),
-        )
-
-    most = _BATCH_SIZES[-1]
-    groups = (kind[at : at + most] for kind in kinds.values() for at in range(0, len(kind), most))
-    return _Plan(height, tuple(map(batch, groups)), tuple(singles))
-
-
-def concatenate(
-    inputs: Sequence[HostArray], axis: int, out: HostArray, block: int, options: Options
-) -> None:
-    if not out.size:
-        return
-    layouts = [out.shape, out.strides]
-    for x in inputs:
-        layouts += x.shape, x.strides
-    plan = _plan(axis % out.ndim, out.itemsize, block, *layouts)
-    if len(plan.batches) + len(plan.singles) > 1:  # One launch must not change another's inputs.
-        inputs = [copied(x, block, options) if np.may_share_memory(x, out) else x for x in inputs]
-    shape = (plan.height, -1)
-    for batch in plan.batches:
-        parts = tuple([inputs[number].reshape(shape) for number in batch.members])
-        place_columns(
-            parts, batch.spans, out.reshape(shape), *batch.limits_and_blocks, options=options
-        )
-    for number, place in plan.singles:
-        copy(inputs[number], out[place], block, options)
-
-
-def launch(
-    *inputs: HostArray,
+def _prepare_single(
+    block: int,
+    options: Options,
     out: HostArray,
-    axis: int,
-    BLOCK: int,
-    PREFETCH: int,
-    STREAMING: bool,
-    UNROLL: int,
-) -> None:
-    concatenate(inputs, axis, out, BLOCK, mapping.options(PREFETCH, STREAMING, UNROLL))
+    x: HostArray,
+    number: int,
+    place: tuple[slice, ...],
+) -> Step:
+    run = prepare_copy(block, options, out[place], x)
+    return lambda out, inputs: run(out[place], inputs[number])
+
+
+def _has_contiguous_rows(x: HostArray, shape: tuple[int, int]) -> bool:
+    matrix = reshaped(x, *shape)
+    return matrix is not None and matrix[0].flags.c_contiguous
+
+
+def prepare(
+    block: int, options: Options, out: HostArray, *inputs: HostArray, axis: int
+) -> mapping.Run:
+    if not out.size:
+        return mapping.do_nothing
+    axis %= out.ndim
+    shape, inner = (math.prod(out.shape[:axis]), -1), math.prod(out.shape[axis + 1 :])
+    edges = itertools.pairwise([0, *itertools.accumulate(x.shape[axis] for x in inputs)])
+    takes_batches = _has_contiguous_rows(out, shape)
+    steps: list[Step] = []
+    kinds: dict[object, list[tuple[int, tuple[int, int]]]] = {}
+    for number, (x, (start, stop)) in enumerate(zip(inputs, edges, strict=True)):
+        if x.size and takes_batches and _has_contiguous_rows(x, shape):
+            # A kernel is compiled for its arrays' layouts, so a batch does not mix them.
+            kind = tensor_type(x.reshape(shape))
+            kinds.setdefault(kind, []).append((number, (start * inner, stop * inner)))
+        elif x.size:
+            place = (slice(None),) * axis + (slice(start, stop),)
+            steps.append(_prepare_single(block, options, out, x, number, place))
+    batched = mapping.for_rows(options, out.nbytes // shape[0] // len(inputs))
+    for members in kinds.values():
+        for at in range(0, len(members), most := _BATCH_SIZES[-1]):
+            steps.append(_prepare_batch(block, batched, shape, dict(members[at : at + most])))
+
+    def run(out: HostArray, *inputs: HostArray) -> None:
+        # One launch must not change another's inputs.
+        shared = len(steps) > 1 and any(map(np.may_share_memory, inputs, itertools.repeat(out)))
+        if shared:
+            result = host_empty(out.shape, out.dtype)
+            prepare(block, options, result, *inputs, axis=axis)(result, *inputs)
+            copy(result, out, block, options)
+            return
+        for step in steps:
+            step(out, inputs)
+
+    return run
 
 
 def outputs(*inputs: HostArray, axis: int) -> list[TensorSpec]:
@@ -146,7 +135,7 @@ def outputs(*inputs: HostArray, axis: int) -> list[TensorSpec]:
 CONCAT = movement_op(
     "ai.onnx.Concat",
     ("*inputs",),
-    launch=launch,
+    prepare=prepare,
     outputs=outputs,
     with_numpy=lambda *inputs, axis: np.concatenate(inputs, axis),
     with_torch=lambda torch, *inputs, out, axis: torch.cat(inputs, axis, out=out),

@@ -15,8 +15,12 @@ from kernwright.runtime.array import host_empty
 from kernwright.tuner.space import Config
 
 
+def prepare_copy(block: int, options: Options, out: HostArray, x: HostArray) -> mapping.Run:
+    return mapping.prepare(mapping.identity, out, (x,), block, options)
+
+
 def copy(x: HostArray, out: HostArray, block: int, options: Options) -> None:
-    mapping.apply(mapping.identity, (x,), out, block, options)
+    prepare_copy(block, options, out, x)(out, x)
 
 
 def copied(x: HostArray, block: int, options: Options) -> HostArray:
@@ -44,7 +48,7 @@ def movement_op(
     name: str,
     inputs: tuple[str, ...],
     *,
-    launch: Callable[..., None],
+    prepare: Callable[..., mapping.Run],
     outputs: Callable[..., Sequence[TensorSpec]],
     with_numpy: Callable[..., HostArray],
     with_torch: Callable[..., Any],
@@ -63,12 +67,12 @@ def movement_op(
 
     def default(*arrays: HostArray, **attributes: Any) -> Config:
         ((shape, _),) = outputs(*arrays, **attributes)
-        return mapping.default_config(math.prod(shape))
+        return mapping.default_config(math.prod(shape), cost(*arrays, **attributes))
 
     return Op(
         name=name,
         inputs=inputs,
-        launch=launch,
+        launch=mapping.with_config(prepare),
         outputs=outputs,
         cost=cost,
         reference=reference,

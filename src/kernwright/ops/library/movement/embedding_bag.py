@@ -12,7 +12,7 @@ from kernwright.errors import ArgumentError, KernelError
 from kernwright.ops.definition import Cost, Graph, GraphValue, Op, TensorSpec
 from kernwright.ops.library.attributes import check_choice, check_dtype
 from kernwright.ops.library.elementwise.formulas import ULP, float_dtype
-from kernwright.ops.library.movement.gather import INDEX_DTYPES, check_indices, checked_positions
+from kernwright.ops.library.movement.gather import INDEX_DTYPES, check_indices
 from kernwright.runtime.devices import get_device
 from kernwright.runtime.kernel import kernel
 from kernwright.tuner.space import Config, Space
@@ -41,8 +41,10 @@ def sum_bags(
                 assert (start >= 0 if bag else start == 0) and start <= stop <= indices.shape[0]
             total = kw.zeros((n,), kw.float32)
             for k in kw.tiles(start, stop, _TERMS):
-                terms = weight[checked_positions(indices[row, k], weight.shape[0]), n]
-                total += kw.sum(terms if scales is None else terms * scales[row, k, None], axis=0)
+                at = indices[*row, k]
+                assert not kw.max((at < 0) | (at >= weight.shape[0])), "an index is out of range"
+                terms = weight[at, n] if scales is None else weight[at, n] * scales[*row, k, None]
+                total += kw.sum(terms, axis=0)
             out[bag, n] = total * (1 / max(stop - start, 1) if mean else 1.0)
 
 
@@ -78,7 +80,9 @@ def _edges(
                 f"EmbeddingBag: the offsets must start at 0, never fall, and not pass the number "
                 f"of indices, {indices.size}; they are {np.array2string(offsets, threshold=12)}"
             ) from None
-    check_indices("EmbeddingBag", indices if offsets is None else indices[: edges[-1]], len(weight))
+    check_indices(
+        "EmbeddingBag", indices if offsets is None else indices[: edges[-1]], 0, len(weight)
+    )
     return edges
 
 

@@ -1,5 +1,6 @@
 """The functions of `kw.ops` for this family. Each gives a copy, where torch may give a view."""
 
+import builtins
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +22,11 @@ __all__ = [
     "timestep_embedding",
     "transpose",
 ]
+
+
+def _along(axis: int, *bounds: int | None) -> tuple[builtins.slice, ...]:
+    """Copying a view keeps one plan for a window that moves; a Slice has one for each place."""
+    return (builtins.slice(None),) * axis + (builtins.slice(*bounds),)
 
 
 @any_arrays
@@ -56,17 +62,13 @@ def slice(
     device: str | None = None,
 ) -> Any:
     """`start:end:step` along one axis, as Python takes it."""
-    size = input.shape[check_axis("slice", "dim", dim, input.ndim)]
+    axis = check_axis("slice", "dim", dim, input.ndim)
     for name, value in (("start", start), ("end", end), ("step", step)):
         if value is not None:
             check_integer("slice", name, value)
     if not step:
         raise ArgumentError(f"slice: step cannot be {step}")
-    kept = range(size)[start:end:step]
-    # An end of -1 lies before the first element, where ONNX would count it from the last.
-    start, end = (kept.start, kept.stop if kept.stop >= 0 else -size - 1) if kept else (0, 0)
-    attributes = {"starts": [start], "ends": [end], "axes": [dim], "steps": [step]}
-    return call_built_in("ai.onnx.Slice", (input,), attributes, out, device)
+    return contiguous(input[_along(axis, start, end, step)], out, device)
 
 
 @any_arrays
@@ -74,12 +76,12 @@ def narrow(
     input: Any, dim: int, start: int, length: int, out: Any = None, device: str | None = None
 ) -> Any:
     """`length` elements along one axis from `start`, which must all exist."""
-    size = input.shape[check_axis("narrow", "dim", dim, input.ndim)]
+    axis = check_axis("narrow", "dim", dim, input.ndim)
+    size = input.shape[axis]
     check_integer("narrow", "start", start, -size, size)
     start = start + size if start < 0 else start
     check_integer("narrow", "length", length, 0, size - start)
-    attributes = {"starts": [start], "ends": [start + length], "axes": [dim]}
-    return call_built_in("ai.onnx.Slice", (input,), attributes, out, device)
+    return contiguous(input[_along(axis, start, start + length)], out, device)
 
 
 @any_arrays
@@ -94,6 +96,11 @@ def slice_scatter(
     device: str | None = None,
 ) -> Any:
     """`input` with `src` at `start:end:step` along one axis. `out=input` writes only `src`."""
+    if out is input and type(dim) is type(start) is type(end) is type(step) is int and step > 0:
+        window = input[_along(check_axis("SliceScatter", "dim", dim, input.ndim), start, end, step)]
+        if (window.shape, window.dtype) == (src.shape, src.dtype):
+            contiguous(src, window, device)
+            return out
     attributes = {"dim": dim, "start": start, "end": end, "step": step}
     return call_built_in("kernwright.SliceScatter", (input, src), attributes, out, device)
 
@@ -110,14 +117,15 @@ def cat(tensors: Sequence[Any], dim: int = 0, out: Any = None, device: str | Non
 def index_select(
     input: Any, dim: int, index: Any, out: Any = None, device: str | None = None
 ) -> Any:
-    """The slices of `input` at the positions `index` along one axis, as `np.take` gives them."""
-    return call_built_in("ai.onnx.Gather", (input, index), {"axis": dim}, out, device)
+    """The slices of `input` at the positions `index` along one axis."""
+    inputs = (input, index if index.ndim else index.reshape(1))
+    return call_built_in("ai.onnx.Gather", inputs, {"axis": dim, "from_end": False}, out, device)
 
 
 @any_arrays
 def embedding(input: Any, weight: Any, out: Any = None, device: str | None = None) -> Any:
     """The row of `weight` for each index in `input`."""
-    return call_built_in("ai.onnx.Gather", (weight, input), {}, out, device)
+    return call_built_in("ai.onnx.Gather", (weight, input), {"from_end": False}, out, device)
 
 
 @any_arrays

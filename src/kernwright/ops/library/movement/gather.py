@@ -1,6 +1,5 @@
 """Gather: the slices of an array at some positions along one axis."""
 
-import functools
 import math
 from typing import Any
 
@@ -10,81 +9,94 @@ from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError, KernelError
+from kernwright.ir.options import Options
 from kernwright.ops.definition import TensorSpec
-from kernwright.ops.library.attributes import check_axis, check_dtype
+from kernwright.ops.library.attributes import check_axis, check_choice, check_dtype
 from kernwright.ops.library.elementwise import layout, mapping
 from kernwright.ops.library.movement.copying import copy, merged, movement_op, reshaped
 from kernwright.runtime.array import host_empty
-from kernwright.runtime.kernel import kernel
+from kernwright.runtime.kernel import kernel, launcher
 
 INDEX_DTYPES = (dtypes.int32, dtypes.int64)
 
 
-@kw.func
-def checked_positions(indices: Any, size: Any) -> Any:
-    """Negative indices count from the end."""
-    assert not kw.max((indices < -size) | (indices >= size)), "an index is out of range"
-    wide = indices.astype(kw.int64)
-    return kw.where(wide < 0, wide + size, wide)
+@kernel
+def gather(
+    planes: int,
+    rows: int,
+    block: int,
+    lowest: int,
+    out: kw.Tensor,
+    data: kw.Tensor,
+    indices: kw.Tensor,
+) -> None:
+    size = data.shape[1]
+    for p, m, n in kw.grid(out.shape, (planes, rows, block)):
+        at = indices[m]
+        assert lowest <= kw.min(at) and kw.max(at) < size, "an index is out of range"
+        out[p, m, n] = data[p, kw.where(at < 0, at.astype(kw.int64) + size, at), n]
 
 
-def check_indices(op: str, indices: HostArray, size: int) -> None:
+def check_indices(op: str, indices: HostArray, lowest: int, size: int) -> None:
     """Name the index that a kernel has refused."""
-    outside = (indices < -size) | (indices >= size)
+    outside = (indices < lowest) | (indices >= size)
     if outside.any():
         place = np.unravel_index(outside.argmax(), indices.shape)
         raise ArgumentError(
-            f"{op}: the index {indices[place]} at {list(map(int, place))} is out of range "
-            f"for an axis of length {size}"
+            f"{op}: the index {indices[place]} at {list(map(int, place))} is out of range; "
+            f"it must be at least {lowest} and less than {size}"
         ) from None
 
 
-@kernel
-def gather(
-    data: kw.Tensor, indices: kw.Tensor, out: kw.Tensor, planes: int, rows: int, block: int
-) -> None:
-    for p, m, n in kw.grid(out.shape, (planes, rows, block)):
-        out[p, m, n] = data[p, checked_positions(indices[m], data.shape[1]), n]
-
-
-@functools.lru_cache(maxsize=256)
-def _plan(shape: tuple[int, ...], axis: int, count: int, elements: int) -> tuple[int, ...]:
-    """The sizes before and after the axis, and the blocks."""
-    outer, inner = math.prod(shape[:axis]), math.prod(shape[axis:][1:])
-    return outer, inner, *layout.blocks(count, inner, elements, elements)
-
-
-def launch(
+def prepare(
+    block: int,
+    options: Options,
+    out: HostArray,
     data: HostArray,
     indices: HostArray,
     *,
-    out: HostArray,
     axis: int = 0,
-    BLOCK: int,
-    PREFETCH: int,
-    STREAMING: bool,
-    UNROLL: int,
-) -> None:
+    from_end: bool = True,
+) -> mapping.Run:
     size, count = data.shape[axis], indices.size
+    lowest = -size if from_end else 0
     if not out.size:
-        check_indices("Gather", indices, size)
-        return
-    options = mapping.options(PREFETCH, STREAMING, UNROLL)
-    outer, inner, *blocks = _plan(data.shape, axis, count, BLOCK)
-    table = merged(data, (outer, size, inner), BLOCK, options)
-    positions = merged(indices, (count,), BLOCK, options)
-    direct = reshaped(out, outer, count, inner)
-    result = host_empty((outer, count, inner), out.dtype) if direct is None else direct
-    try:
-        gather(table, positions, result, *blocks, options=options)
-    except KernelError:
-        check_indices("Gather", indices, size)
-        raise
-    if direct is None:
-        copy(result.reshape(out.shape), out, BLOCK, options)
+        return lambda out, data, indices: check_indices("Gather", indices, lowest, size)
+    outer, inner = math.prod(data.shape[:axis]), math.prod(data.shape[axis:][1:])
+    result, table = (outer, count, inner), (outer, size, inner)
+    planes, rows, columns = layout.blocks(count, inner, block, block)
+    launch = launcher(gather, mapping.for_rows(options, inner * out.itemsize))
+
+    def run(out: HostArray, data: HostArray, indices: HostArray) -> None:
+        try:
+            launch(
+                planes,
+                rows,
+                columns,
+                lowest,
+                out.reshape(result),
+                data.reshape(table),
+                indices.reshape(count),
+            )
+        except KernelError:
+            check_indices("Gather", indices, lowest, size)
+            raise
+
+    def run_on_copies(out: HostArray, data: HostArray, indices: HostArray) -> None:
+        target = host_empty(out.shape, out.dtype) if reshaped(out, *result) is None else out
+        run(target, merged(data, table, block, options), merged(indices, (count,), block, options))
+        if target is not out:
+            copy(target, out, block, options)
+
+    views = reshaped(out, *result), reshaped(data, *table), reshaped(indices, count)
+    return run_on_copies if any(view is None for view in views) else run
 
 
-def outputs(data: HostArray, indices: HostArray, *, axis: int = 0) -> list[TensorSpec]:
+def outputs(
+    data: HostArray, indices: HostArray, *, axis: int = 0, from_end: bool = True
+) -> list[TensorSpec]:
+    """Without `from_end` a negative index is out of range, as it is in torch."""
+    check_choice("Gather", "from_end", from_end, False, True)
     at = check_axis("Gather", "axis", axis, data.ndim)
     check_dtype("Gather", "the indices", indices, INDEX_DTYPES)
     shape = (*data.shape[:at], *indices.shape, *data.shape[at + 1 :])
@@ -93,12 +105,16 @@ def outputs(data: HostArray, indices: HostArray, *, axis: int = 0) -> list[Tenso
     return [TensorSpec(shape, data.dtype)]
 
 
-def _with_numpy(data: HostArray, indices: HostArray, *, axis: int = 0) -> HostArray:
-    check_indices("Gather", indices, data.shape[axis])
+def _with_numpy(
+    data: HostArray, indices: HostArray, *, axis: int = 0, from_end: bool = True
+) -> HostArray:
+    check_indices("Gather", indices, -data.shape[axis] if from_end else 0, data.shape[axis])
     return data[(slice(None),) * (axis % data.ndim) + (indices,)]
 
 
-def _with_torch(torch: Any, data: Any, indices: Any, *, out: Any, axis: int = 0) -> None:
+def _with_torch(
+    torch: Any, data: Any, indices: Any, *, out: Any, axis: int = 0, from_end: bool = True
+) -> None:
     if indices.ndim != 1:
         at, indices = axis % data.ndim, indices.view(-1)
         out = out.view(*data.shape[:at], len(indices), *data.shape[at + 1 :])
@@ -108,8 +124,9 @@ def _with_torch(torch: Any, data: Any, indices: Any, *, out: Any, axis: int = 0)
 GATHER = movement_op(
     "ai.onnx.Gather",
     ("data", "indices"),
-    launch=launch,
+    prepare=prepare,
     outputs=outputs,
     with_numpy=_with_numpy,
     with_torch=_with_torch,
+    onnx_graph=lambda graph, *inputs, axis=0, from_end=True: graph("Gather", *inputs, axis=axis),
 )

@@ -6,12 +6,13 @@ import numpy as np
 
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
+from kernwright.ir.options import Options
 from kernwright.ops.definition import Graph, GraphValue, TensorSpec
 from kernwright.ops.library.attributes import check_axis, check_integer
 from kernwright.ops.library.elementwise import mapping
 from kernwright.ops.library.elementwise.formulas import one_dtype
-from kernwright.ops.library.movement.concat import concatenate
-from kernwright.ops.library.movement.copying import copied, copy, movement_op
+from kernwright.ops.library.movement import concat
+from kernwright.ops.library.movement.copying import copied, copy, movement_op, prepare_copy
 
 
 def _place(
@@ -28,29 +29,27 @@ def _same_view(x: HostArray, out: HostArray) -> bool:
     return alike and x.ctypes.data == out.ctypes.data
 
 
-def launch(
-    x: HostArray,
-    source: HostArray,
-    *,
-    out: HostArray,
-    BLOCK: int,
-    PREFETCH: int,
-    STREAMING: bool,
-    UNROLL: int,
-    **attributes: Any,
-) -> None:
-    options = mapping.options(PREFETCH, STREAMING, UNROLL)
+def prepare(
+    block: int, options: Options, out: HostArray, x: HostArray, source: HostArray, **attributes: Any
+) -> mapping.Run:
     *whole, cut = place = _place(x.ndim, **attributes)
-    if not _same_view(x, out):
-        if cut.step == 1:
-            start = cut.indices(x.shape[len(whole)])[0]
-            before, after = x[*whole, :start], x[*whole, start + source.shape[len(whole)] :]
-            concatenate((before, source, after), len(whole), out, BLOCK, options)
-            return
-        if np.may_share_memory(source, out):
-            source = copied(source, BLOCK, options)
-        copy(x, out, BLOCK, options)
-    copy(source, out[place], BLOCK, options)
+    axis, start = len(whole), cut.indices(x.shape[len(whole)])[0]
+    before, after = (*whole, slice(start)), (*whole, slice(start + source.shape[axis], None))
+    assign = prepare_copy(block, options, out[place], source)
+    if cut.step == 1:
+        join = concat.prepare(block, options, out, x[before], source, x[after], axis=axis)
+
+    def run(out: HostArray, x: HostArray, source: HostArray) -> None:
+        if _same_view(x, out):
+            assign(out[place], source)
+        elif cut.step == 1:
+            join(out, x[before], source, x[after])
+        else:
+            source = copied(source, block, options) if np.may_share_memory(source, out) else source
+            copy(x, out, block, options)
+            copy(source, out[place], block, options)
+
+    return run
 
 
 def outputs(
@@ -97,7 +96,7 @@ def _graph(graph: Graph, x: GraphValue, source: GraphValue, **attributes: Any) -
 SLICE_SCATTER = movement_op(
     "kernwright.SliceScatter",
     ("input", "src"),
-    launch=launch,
+    prepare=prepare,
     outputs=outputs,
     with_numpy=_with_numpy,
     with_torch=_with_torch,

@@ -2,48 +2,51 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from operator import itemgetter, methodcaller
 from typing import Any
 
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
+from kernwright.ir.options import Options
 from kernwright.ops.definition import Op, TensorSpec
 from kernwright.ops.library.attributes import check_axis, check_integers
 from kernwright.ops.library.elementwise import mapping
-from kernwright.ops.library.movement.copying import copy, movement_op
+from kernwright.ops.library.elementwise.layout import View
+from kernwright.ops.library.movement.copying import movement_op, prepare_copy
 
 _Integers = Sequence[int]
 
 
 def _view_op(
     name: str,
-    view: Callable[..., HostArray],
+    make_view: Callable[..., View],
     check: Callable[..., None],
     with_torch: Callable[..., Any],
     **others: Any,
 ) -> Op:
-    def launch(
-        x: HostArray,
-        *,
-        out: HostArray,
-        BLOCK: int,
-        PREFETCH: int,
-        STREAMING: bool,
-        UNROLL: int,
-        **attributes: Any,
-    ) -> None:
-        copy(view(x, **attributes), out, BLOCK, mapping.options(PREFETCH, STREAMING, UNROLL))
+    """`make_view(shape, **attributes)` gives the function that takes the view."""
+
+    def prepare(
+        block: int, options: Options, out: HostArray, x: HostArray, **attributes: Any
+    ) -> mapping.Run:
+        view = make_view(x.shape, **attributes)
+        run = prepare_copy(block, options, out, view(x))
+        return lambda out, x: run(out, view(x))
+
+    def viewed(x: HostArray, **attributes: Any) -> HostArray:
+        return make_view(x.shape, **attributes)(x)
 
     @functools.wraps(check)
     def outputs(x: HostArray, **attributes: Any) -> list[TensorSpec]:
         check(x, **attributes)
-        return [TensorSpec(view(x, **attributes).shape, x.dtype)]
+        return [TensorSpec(viewed(x, **attributes).shape, x.dtype)]
 
     return movement_op(
         name,
         ("data",),
-        launch=launch,
+        prepare=prepare,
         outputs=outputs,
-        with_numpy=view,
+        with_numpy=viewed,
         with_torch=with_torch,
         **others,
     )
@@ -93,7 +96,7 @@ def _cuts(
     for number, start in enumerate(starts):
         axis = axes[number] if axes else number
         # Going backwards from before the start, ONNX takes the first element, and Python none.
-        cuts[axis] = slice(max(start, -shape[axis]), ends[number], steps and steps[number])
+        cuts[axis] = slice(max(start, -shape[axis]), ends[number], steps[number] if steps else 1)
     return cuts
 
 
@@ -108,20 +111,20 @@ def _slice_with_torch(torch: Any, x: Any, *, out: Any, **attributes: Any) -> Any
 
 TRANSPOSE = _view_op(
     "ai.onnx.Transpose",
-    lambda x, perm=None: x.transpose(perm),
+    lambda shape, perm=None: methodcaller("transpose", None if perm is None else tuple(perm)),
     _check_transpose,
     _transpose_with_torch,
 )
 SLICE = _view_op(
     "ai.onnx.Slice",
-    lambda x, **attributes: x[(*_cuts(x.shape, **attributes), ...)],
+    lambda shape, **attributes: itemgetter((*_cuts(shape, **attributes), ...)),
     _check_slice,
     _slice_with_torch,
     folded=("starts", "ends", "axes", "steps"),
 )
 CONTIGUOUS = _view_op(
     "kernwright.Contiguous",
-    lambda x: x,
+    lambda shape: lambda x: x,
     lambda x: None,
     lambda torch, x, out: out.copy_(x),
     onnx_graph=lambda graph, x: graph("Identity", x),
