@@ -16,7 +16,9 @@ MIXES = [(left, right) for left in (kw.uint8, kw.int8) for right in (kw.uint8, k
 SCHEDULES = {
     "default": kw.Options(),
     "by rows": kw.Options(dot_order="rows", stage_right=True, depth=40, unroll=2),
-    "by columns": kw.Options(dot_order="columns", stage_right=True, depth=12),
+    "by columns": kw.Options(
+        dot_order="columns", stage_right=True, depth=12, register_rows=1, register_columns=32
+    ),
     "in place": kw.Options(stage_right=False, depth=136),
 }
 

@@ -108,10 +108,7 @@ class Packed(Factor):
         for term in range(group):
             row = replace(point, positions=placed(at, self.inner, Position(along.first + term)))
             rows.append(emitter.splat(self.evaluator.read(value, row), lanes))
-        pairs = [_interleave(*rows[first : first + 2]) for first in range(0, group, 2)]
-        if group == 2:
-            return pairs[0]
-        return reinterpret(_interleave(*(reinterpret(x, "i16") for x in pairs)), "i8")
+        return _interleave_pair(*rows) if group == 2 else _interleave_four(rows)
 
     def copy(self, ranges: Sequence[Range], write: Callable[[Point, Reg], None]) -> None:
         if sweeps.turning_axis(self.evaluator, self.value, ranges, 1) is None:
@@ -126,8 +123,32 @@ def reinterpret(x: Reg, element: str) -> Reg:
     return x.emitter.pure(element, lanes, f"bitcast {x} to <{lanes} x {element}>", x)
 
 
-def _interleave(a: Reg, b: Reg) -> Reg:
+def _interleave_pair(a: Reg, b: Reg) -> Reg:
     return a.emitter.shuffle(a, b, [i // 2 + i % 2 * a.lanes for i in range(2 * a.lanes)])
+
+
+def _interleave_four(rows: Sequence[Reg]) -> Reg:
+    """x86 interleaves only within blocks of 16 bytes, so columns are first dealt out to those."""
+    emitter, size = rows[0].emitter, rows[0].lanes
+    if size < 16:
+        pairs = (reinterpret(_interleave_pair(*rows[at : at + 2]), "i16") for at in (0, 2))
+        return reinterpret(_interleave_pair(*pairs), "i8")
+    blocks = size // 16
+
+    def halves(a: Reg, b: Reg) -> list[Reg]:
+        block = a.lanes // blocks
+        low = [i // block * block + i % block // 2 + i % 2 * a.lanes for i in range(a.lanes)]
+        return [emitter.shuffle(a, b, [i + start for i in low]) for start in (0, block // 2)]
+
+    order = [i % 4 * blocks + i // 4 for i in range(4 * blocks)]
+    words = (reinterpret(row, "i32") for row in rows)
+    dealt = [reinterpret(emitter.shuffle(x, x, order), "i8") for x in words]
+    quarters = [
+        halves(reinterpret(upper, "i16"), reinterpret(lower, "i16"))
+        for upper, lower in zip(halves(*dealt[:2]), halves(*dealt[2:]), strict=True)
+    ]
+    low, high = (emitter.shuffle(a, b, range(size)) for a, b in quarters)
+    return reinterpret(emitter.shuffle(low, high, range(2 * size)), "i8")
 
 
 def as_bytes(
