@@ -124,3 +124,15 @@ def test_an_operand_that_unpacks_its_terms(device, stage, depth):
     nibbles(a, packed, out, device=device, options=options)
     unpacked = packed[k >> 3] >> 4 * (k & 7)[:, None] & 15, packed[k[::-1] >> 3] & 15
     assert_equal(out, [a @ b for b in unpacked])
+
+
+@pytest.mark.parametrize("terms", [8, 40])
+def test_static_sizes_of_a_transposed_operand(device, terms):
+    @kw.kernel
+    def scores(q: kw.Tensor, keys: kw.Tensor, out: kw.Tensor):
+        for n in kw.grid(keys.shape[0], 16):
+            out[:, n] = kw.dot(q[: kw.static(len(q)), : kw.static(q.shape[1])], keys[n, :].T)
+
+    q, keys, out = whole((2, terms)), whole((21, terms), kw.float16, 1), poisoned((2, 21))
+    scores(q, keys, out, device=device)
+    assert_equal(out, q @ wide(keys).T)

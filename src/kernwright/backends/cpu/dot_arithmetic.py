@@ -125,6 +125,10 @@ def call_intrinsic(name: str, like: Reg, *operands: Reg) -> Reg:
     return like.emitter.pure(like.element, like.lanes, text, *operands)
 
 
+def zero_outside(active: Reg | None, x: Reg) -> Reg:
+    return x if active is None else x.emitter.select(active, x, 0)
+
+
 def sum_lanes(x: Reg) -> Reg:
     text = f"call i32 @llvm.vector.reduce.add.v{x.lanes}i32({x})"
     return x.emitter.pure("i32", 0, text, x)

@@ -7,7 +7,7 @@ holds the partial sums of one element, and a vector's worth of registers is then
 from collections.abc import Callable, Sequence
 
 from kernwright.backends.cpu import flow, masks, memory, sweeps
-from kernwright.backends.cpu.dot_arithmetic import Arithmetic
+from kernwright.backends.cpu.dot_arithmetic import Arithmetic, zero_outside
 from kernwright.backends.cpu.dot_left import Left
 from kernwright.backends.cpu.dot_schedule import Pass, Schedule, passes
 from kernwright.backends.cpu.emitter import Reg
@@ -105,11 +105,10 @@ class InnerProducts:
                 emitter.store(total, self._place(at % rows, group.index + at // rows))
         with flow.loop(emitter, whole, terms.count, lanes) as rest:
             active = masks.first_lanes(terms.count - rest.index, lanes)
-            assert active is not None
-            left = [emitter.select(active, x, 0) for x in lefts(rest.index)]
+            left = [zero_outside(active, x) for x in lefts(rest.index)]
             with flow.loop(emitter, 0, count) as column:
                 right = self._right(terms.start + rest.index, panel + column.index, active)
-                right = emitter.select(active, right, 0)
+                right = zero_outside(active, right)
                 for down, row in enumerate(left):
                     pointer = self._place(down, column.index)
                     total = emitter.load(self.zero.element, pointer, lanes)

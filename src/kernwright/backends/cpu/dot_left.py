@@ -4,7 +4,7 @@ Staging also runs whatever computes the operand, such as widening from 16 bits, 
 """
 
 from kernwright.backends.cpu import flow, memory, sweeps
-from kernwright.backends.cpu.dot_arithmetic import Arithmetic, sum_lanes
+from kernwright.backends.cpu.dot_arithmetic import Arithmetic, sum_lanes, zero_outside
 from kernwright.backends.cpu.dot_schedule import Pass, Schedule
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import Point
@@ -66,8 +66,7 @@ class Left:
         with flow.loop(emitter, 0, count) as row:
             with flow.loop(emitter, 0, terms.count, lanes, [zero]) as part:
                 active = memory.first_lanes(terms.count - part.index, lanes)
-                assert active is not None
-                ones = emitter.select(active, arithmetic.ones(), zero)
+                ones = zero_outside(active, arithmetic.ones())
                 words = self.staged(row.index, part.index, lanes)
                 part.values = [part.values[0] + arithmetic.multiply_add(zero, words, ones)]
             arithmetic.tally(sums, Position(first + row.index), sum_lanes(part.values[0]))
