@@ -29,7 +29,11 @@ def options(variant: str, threads: int, prefetch: int, key_bytes: int, key_strid
     if variant not in ("prefill", "decode"):
         raise ArgumentError(f"VARIANT must be prefill or decode, not {variant!r}")
     ahead = min(max(divide(prefetch, key_bytes or 1) * key_stride, 0), 1 << 20)
-    return Options(dot_order="columns", threads=threads, prefetch=ahead, unroll=4)
+    # For a few rows, turning the keys would cost more than multiplying by them.
+    stage = False if variant == "decode" else None
+    return Options(
+        stage_right=stage, dot_order="columns", threads=threads, prefetch=ahead, unroll=4
+    )
 
 
 def folds_heads(queries: int) -> bool:

@@ -20,9 +20,8 @@ _LOWEST = float(np.finfo(np.float32).min)
 
 
 @kw.func
-def _scores(queries: Any, keys: Any, softcap: Any, few_rows: bool) -> Any:
-    # For a few rows, turning the keys for a `dot` would cost more than the products.
-    scores = kw.sum(queries[:, None, :] * keys, axis=2) if few_rows else kw.dot(queries, keys.T)
+def _scores(queries: Any, keys: Any, softcap: Any) -> Any:
+    scores = kw.dot(queries, keys.T)
     return scores if softcap is None else softcap * kw.tanh(scores * (1 / softcap))
 
 
@@ -111,7 +110,7 @@ def flash_attention(
         total = kw.zeros((m,), kw.float32)
         weighted = kw.zeros((m, width), kw.float32)
         for n in kw.tiles(start, stop, BN):
-            scores = _scores(queries, k[b, h, n], softcap if CAPPED else None, FEW_ROWS)
+            scores = _scores(queries, k[b, h, n], softcap if CAPPED else None)
             if mask is not None:
                 scores = _masked(scores, mask[b, h, g, m, n])
             if n.start < last - left or n.stop > first + right + 1:  # It crosses a diagonal.
@@ -157,7 +156,7 @@ def score_matrix(
     """The scores: at stage 0 as they are, at 1 capped, at 2 masked, and at 3 after the softmax."""
     for b, h, g, m, n in kw.grid(out.shape, (None, None, None, 24, max(out.shape[4], 1))):
         cap = softcap if CAPPED and STAGE >= 1 else None
-        scores = _scores(q[b, h, g, m] * scale, k[b, h, n], cap, False)
+        scores = _scores(q[b, h, g, m] * scale, k[b, h, n], cap)
         if STAGE >= 2:
             positions, length = _placed(m, tokens, past, lengths, b, k.shape[2])
             if mask is not None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,12 +14,14 @@ from kernwright.ops.library.attention.heads import by_heads
 _BLOCK_SCORES = 1 << 18
 _UNIT = 2.0**-24
 
+_Index: TypeAlias = tuple[int, int, slice]
+
 
 @dataclass(frozen=True, slots=True)
 class _Block:
-    """Some rows of one head."""
+    """Some rows of one head, and the keys in their windows."""
 
-    index: tuple[int, int, slice]
+    index: _Index
     queries: HostArray
     """Scaled."""
     keys: HostArray
@@ -36,48 +38,47 @@ def _present(inputs: Inputs, given: Attributes) -> Iterator[HostArray]:
 
 
 def _bias(
-    inputs: Inputs, given: Attributes, index: tuple[int, int, slice], shape: Any
+    inputs: Inputs, index: _Index, rows: tuple[int, ...], visible: HostArray, seen: slice
 ) -> HostArray:
-    """What is added to some rows of the scores, whose whole shape is given."""
-    batch, _, rows = index
-    first, length = 0 if inputs.past_key is None else inputs.past_key.shape[2], shape[3]
-    if inputs.lengths is not None:
-        length = int(inputs.lengths[batch])
-        first = length - shape[2]
-    keys, positions = np.arange(shape[3]), first + np.arange(shape[2])[rows, None]
-    left, right = given.window
-    visible = (keys >= positions - left) & (keys <= positions + right) & (keys < length)
-    bias = np.zeros(visible.shape)
-    if inputs.mask is not None:
-        width = inputs.mask.shape[-1]
-        mask = np.broadcast_to(inputs.mask, (*shape[:3], width))[index]
-        bias[:, :width] = np.where(mask, 0.0, -np.inf) if mask.dtype == bool else mask
-        bias[:, width:] = -np.inf
+    """What is added to a block of the scores. `rows` is their shape without the keys."""
+    if inputs.mask is None:
+        return np.where(visible, 0.0, -np.inf)
+    mask = np.broadcast_to(inputs.mask, (*rows, inputs.mask.shape[-1]))[index][:, seen]
+    bias = np.full(visible.shape, -np.inf)
+    bias[:, : mask.shape[1]] = np.where(mask, 0.0, -np.inf) if mask.dtype == bool else mask
     return np.where(visible, bias, -np.inf)
 
 
 def _blocks(inputs: Inputs, given: Attributes) -> Iterator[_Block]:
     q, (k, v) = by_heads(inputs.q, given.q_num_heads), _present(inputs, given)
-    shape = (*q.shape[:3], k.shape[2])
+    tokens, every_key, (left, right) = q.shape[2], np.arange(k.shape[2]), given.window
+    first, length = 0 if inputs.past_key is None else inputs.past_key.shape[2], k.shape[2]
+    height = max(64, _BLOCK_SCORES // max(length, 1))
     if inputs.lengths is not None:
-        check_lengths(inputs.lengths, k.shape[2])
-    height = max(16, _BLOCK_SCORES // max(k.shape[2], 1))
+        check_lengths(inputs.lengths, length)
     for batch, head in np.ndindex(q.shape[:2]):
         keys, values = (x[batch, head * k.shape[1] // q.shape[1]].astype(float) for x in (k, v))
-        if inputs.lengths is not None:  # Padding may hold anything.
-            values[inputs.lengths[batch] :] = 0
-        for start in range(0, q.shape[2], height):
+        if inputs.lengths is not None:
+            length = int(inputs.lengths[batch])
+            first, values[length:] = length - tokens, 0  # Padding may hold anything.
+        for start in range(0, tokens, height):
             index = (batch, head, slice(start, start + height))
+            positions = first + np.arange(start, min(start + height, tokens))[:, None]
+            lows, highs = np.maximum(positions - left, 0), np.clip(positions + right + 1, 0, length)
+            seen = slice(None) if given.num_outputs == 4 else slice(lows.min(), highs.max())
+            visible = (every_key[seen] >= lows) & (every_key[seen] < highs)
+            bias = _bias(inputs, index, q.shape[:3], visible, seen)
+
             queries = q[index].astype(float) * given.scale_for(q.shape[3])
-            scores = queries @ keys.T
+            scores = queries @ keys[seen].T
             capped = given.softcap * np.tanh(scores / given.softcap) if given.softcap else scores
-            bias = _bias(inputs, given, index, shape)
             masked = np.where(bias == -np.inf, -np.inf, capped + bias)
             weights = np.exp(masked - masked.max(axis=1, keepdims=True, initial=-1e300))
             total = weights.sum(axis=1, keepdims=True)
             weights /= np.where(total == 0, 1, total)
-            result = np.where(total == 0, 0, weights @ values)
-            yield _Block(index, queries, keys, values, (scores, capped, masked, weights), result)
+            result = np.where(total == 0, 0, weights @ values[seen])
+            stages = (scores, capped, masked, weights)
+            yield _Block(index, queries, keys[seen], values[seen], stages, result)
 
 
 def reference(*arrays: Any, **attributes: Any) -> list[HostArray]:
@@ -101,15 +102,16 @@ def bound(*arrays: Any, **attributes: Any) -> list[HostArray | float]:
     with np.errstate(all="ignore"):
         for block in _blocks(inputs, given):
             (keys, size), (_, _, masked, weights) = block.keys.shape, block.stages
-            in_scores = np.abs(block.queries) @ np.abs(block.keys.T) * (12 + math.sqrt(size))
-            in_scores = np.nan_to_num(in_scores, posinf=0) + given.softcap
-            in_scores = _UNIT * (in_scores + 2 * np.abs(np.nan_to_num(masked, neginf=0)))
+            in_products = np.abs(block.queries * (12 + math.sqrt(size))) @ np.abs(block.keys).T
+            in_products += given.softcap
+            in_scores = _UNIT * (in_products + 2 * np.abs(masked))
             summing = _UNIT * (16 + math.sqrt(keys))
-            in_weights = weights * (np.expm1(np.minimum(in_scores, 50)) + summing) + 2.0**-125
+            in_weights = weights * (np.expm1(np.fmin(in_scores, 50)) + summing) + 2.0**-125
             in_total = in_weights.sum(axis=1, keepdims=True) + _UNIT * min(keys, 256)
             error = in_weights @ np.abs(block.values) + in_total * np.abs(block.result)
             by_heads(of_y, given.q_num_heads)[block.index] = error
             if isinstance(of_scores, np.ndarray):
-                of_scores[block.index] = in_weights + in_total * weights if mode == 3 else in_scores
+                early = _UNIT * (in_products + 2 * np.abs(block.stages[mode]))
+                of_scores[block.index] = in_weights + in_total * weights if mode == 3 else early
     bounds: list[HostArray | float] = [of_y, 0.0, 0.0, of_scores]
     return bounds[: len(specs)]
