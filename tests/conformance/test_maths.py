@@ -76,6 +76,7 @@ def apply(x: kw.Tensor, out: kw.Tensor, function: kw.Const[object]):
 def test_accuracy_over_the_whole_range(device, function, reference, ulps, absolute):
     magnitudes = np.geomspace(1e-44, 3e38, 8000)
     ranges = [np.linspace(-6, 6, 20001), np.linspace(-110, 110, 8001), np.linspace(0.99, 1.01, 999)]
+    ranges.append(np.linspace(-6e4, 6e4, 8001))
     x = np.concatenate([SPECIAL, *ranges, magnitudes, -magnitudes]).astype(np.float32)
     out = np.full_like(x, 77)
     apply(x, out, function=function, device=device)

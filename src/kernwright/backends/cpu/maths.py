@@ -24,12 +24,16 @@ _TANH = (
     (1.0, 0.133810267, 0.00349558983, 2.06091099e-05, 1.33546969e-08),
     (1.0, 0.467143416, 0.0258769896, 0.000328563765, 7.77657363e-07),
 )
-_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(7))
+# sin(x) = x P(x^2) up to pi / 2; error 7e-9.
+_SINE = (1.0, -0.166666597, 0.00833305623, -0.00019808847, 2.60402339e-06)
 # ln(2) and pi in two parts. The first has so few bits that its multiples are exact.
 _LN2_HIGH = 355 / 512
 _PI_HIGH = round(math.pi * 2**28) / 2**28
 _PI_LOW = (math.pi - _PI_HIGH) + math.sin(math.pi)
 _LARGEST_REDUCED_ANGLE = 1e6
+# Parts of pi with 8 bits each, whose multiples are exact in float32 up to this angle.
+_PI_PARTS = (201 / 2**6, 253 / 2**18, 170 / 2**26)
+_LARGEST_NEAR_ANGLE = 5e4
 
 
 def _polynomial(x: Reg, coefficients: Sequence[float]) -> Reg:
@@ -141,7 +145,26 @@ def _sine(x: Reg, phase: float) -> Reg:
     return emitter.select(odd, result * -1.0, result)
 
 
+def _near_sine(x: Reg, phase: float) -> Reg:
+    """The same for a modest angle, all in floats."""
+    emitter = x.emitter
+    shifted = emitter.intrinsic("fmuladd", x, 1 / math.pi, phase) + 1.5 * 2.0**23
+    turns, rest = (shifted - 1.5 * 2.0**23) - phase, x
+    for part in (*_PI_PARTS, math.pi - sum(_PI_PARTS)):
+        rest = emitter.intrinsic("fmuladd", turns, -part, rest)
+    sign = emitter.binary("shl", emitter.convert("bitcast", shifted, "i32"), 31)
+    size = emitter.convert("bitcast", rest * _polynomial(rest * rest, _SINE), "i32")
+    return emitter.convert("bitcast", size ^ sign, "float")
+
+
 def _circular(x: Reg, name: str, phase: float) -> Reg:
+    far = x.emitter.across("or", x.emitter.intrinsic("fabs", x) > _LARGEST_NEAR_ANGLE)
+    return flow.choose(
+        x.emitter, far, lambda: [_far_circular(x, name, phase)], lambda: [_near_sine(x, phase)]
+    )[0]
+
+
+def _far_circular(x: Reg, name: str, phase: float) -> Reg:
     """A function of its own, since huge angles branch off to the C library."""
     emitter, helper = x.emitter, f"{name}.{suffix(x)}"
     if helper not in emitter.definitions:
@@ -154,7 +177,7 @@ def _circular(x: Reg, name: str, phase: float) -> Reg:
                 text = f"call {x.type} @llvm.{helper}({angle})"
                 flow.leave(emitter, emitter.effect("float", x.lanes, text, angle))
             flow.leave(emitter, _sine(angle, phase))
-    return emitter.pure("float", x.lanes, f"call {x.type} @{helper}({x})", x)
+    return emitter.effect("float", x.lanes, f"call {x.type} @{helper}({x})", x)
 
 
 def sin(x: Reg, target: Target) -> Reg:

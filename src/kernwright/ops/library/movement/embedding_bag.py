@@ -9,6 +9,7 @@ import numpy as np
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError, KernelError
+from kernwright.ir.options import Options
 from kernwright.ops.definition import Cost, Graph, GraphValue, Op, TensorSpec
 from kernwright.ops.library.attributes import check_choice, check_dtype
 from kernwright.ops.library.elementwise.formulas import ULP, float_dtype
@@ -18,6 +19,7 @@ from kernwright.runtime.kernel import kernel
 from kernwright.tuner.space import Config, Space
 
 _TERMS = 1024
+_OPTIONS = Options(unroll=4)
 
 
 @kernel
@@ -61,7 +63,9 @@ def launch(
     BLOCK: int,
 ) -> None:
     try:
-        sum_bags(weight, indices, offsets, scales, out, mode == "mean", ROWS, BLOCK)
+        sum_bags(
+            weight, indices, offsets, scales, out, mode == "mean", ROWS, BLOCK, options=_OPTIONS
+        )
     except KernelError:
         _edges(weight, indices, offsets, len(out))
         raise
