@@ -19,6 +19,8 @@ class Pass:
     """Stores, and tiles whose buffers are filled."""
     next_stores: list[ir.Store] = field(default_factory=list)
     """Stores of the same shape that follow before any other pass."""
+    read_again: bool = False
+    """Whether the next pass, or one of those stores, loads from a tensor that this one does."""
 
     @property
     def tiles(self) -> list[ir.Value]:
@@ -32,7 +34,7 @@ def schedule(block: ir.Block, plan: Plan, streaming: bool) -> list[ir.Node | Pas
     scheduler = _Scheduler(plan, reduced, streaming)
     for node in block:
         scheduler.add(node)
-    scheduler.close()
+    scheduler.close_all()
     return scheduler.statements
 
 
@@ -40,47 +42,52 @@ class _Scheduler:
     def __init__(self, plan: Plan, reduced_shapes: set[ir.Shape], streaming: bool) -> None:
         self.plan, self.reduced_shapes, self.streaming = plan, reduced_shapes, streaming
         self.statements: list[ir.Node | Pass] = []
-        self.open = Pass()
+        self.open, self.last = Pass(), Pass()
         self.during: set[ir.Value] = set()
         """Tiles that need the open pass's buffers, but only at the same position."""
-        self.after: dict[ir.Value, None] = {}
-        """Values that need the whole of the open pass, in order."""
-        self.last = Pass()
+        self.waiting: dict[ir.Value, None] = {}
+        """The open pass's results, and the values that are put off until it is over, in order."""
 
     def add(self, node: ir.Node) -> None:
         if isinstance(node, ir.Value):
             self.add_value(node)
-        elif isinstance(node, ir.Require) and node.condition not in self.after:
+            return
+        if isinstance(node, ir.Require) and node.condition not in self.waiting:
             self.statements.append(node)
-        elif isinstance(node, ir.Store) and self.can_store(node):
-            self.join(node, node.shape)
-        else:
-            self.close()
-            self.statements.append(node)
-            if isinstance(node, ir.Store) and node.shape == self.last.shape and not self.streaming:
-                self.last.next_stores.append(node)
+            return
+        if isinstance(node, ir.Store):
+            while self.must_wait(node):
+                self.close()
+            if self.can_store(node):
+                self.open.shape = node.shape
+                self.open.writes.append(node)
+                return
+        self.close_all()
+        self.statements.append(node)
+        if isinstance(node, ir.Store) and node.shape == self.last.shape and not self.streaming:
+            self.last.next_stores.append(node)
+            self.note_rereading(node)
 
     def add_value(self, node: ir.Value) -> None:
-        buffered, must_wait = node in self.plan.buffered, self.must_wait(node)
-        fills = buffered and isinstance(node, ir.Elementwise) and self.can_write(node)
-        if isinstance(node, ir.Reduce):
+        buffered, during = node in self.plan.buffered, not self.during.isdisjoint(operands(node))
+        if self.must_wait(node):
+            self.waiting[node] = None
+        elif isinstance(node, ir.Reduce):
+            self.waiting[node] = None
             others = self.open.reductions
-            if (
-                must_wait
-                or len(others) == _MOST_REDUCTIONS
-                or any(x.axis != node.axis for x in others)
-            ):
-                self.close()
-            self.join(node, node.source.shape)
-        elif fills:
-            if must_wait:
-                self.close()
-            self.join(node, node.shape)
-        elif must_wait or (buffered and not self.during.isdisjoint(operands(node))):
-            self.after[node] = None
+            alike = len(others) < _MOST_REDUCTIONS and all(x.axis == node.axis for x in others)
+            if alike and self.fits(node.source.shape):
+                self.open.shape = node.source.shape
+                others.append(node)
+        elif buffered and isinstance(node, ir.Elementwise) and self.can_write(node):
+            self.open.shape = node.shape
+            self.open.writes.append(node)
+            self.during.add(node)
+        elif buffered and during:
+            self.waiting[node] = None
         else:
             self.statements.append(node)
-            if not self.during.isdisjoint(operands(node)):
+            if during:
                 self.during.add(node)
 
     def must_wait(self, node: ir.Value | ir.Store) -> bool:
@@ -89,31 +96,37 @@ class _Scheduler:
         aligned = isinstance(node, ir.Elementwise | ir.Reduce | ir.Store) or (
             isinstance(node, ir.View) and is_identity(node)
         )
-        if any(x in self.after or (x in self.during and not aligned) for x in inputs):
+        if any(x in self.waiting or (x in self.during and not aligned) for x in inputs):
             return True
         stored = (store.tensor for store in self.open.writes if isinstance(store, ir.Store))
         return isinstance(node, ir.Load | ir.Store) and node.tensor in stored
 
+    def fits(self, shape: ir.Shape) -> bool:
+        return shape in self.reduced_shapes and self.open.shape in ((), shape)
+
     def can_write(self, node: ir.Value | ir.Store) -> bool:
         led = any(isinstance(x, ir.Dot | ir.Scan) for x in self.computed_by(node))
-        return node.shape in self.reduced_shapes and not led
+        return self.fits(node.shape) and not led
 
     def can_store(self, store: ir.Store) -> bool:
         """A pass may visit an element twice, and runs ahead of the loads that wait for it."""
-        if store.atomic_add or self.streaming or self.must_wait(store) or not self.can_write(store):
-            return False
-        pending = [store, *self.open.writes, *self.after]
-        loads = (x for node in pending for x in self.computed_by(node) if isinstance(x, ir.Load))
         scatters = any(index.start.shape for index in store.indices)
-        return (
-            bool(store.value.shape)
-            and not scatters
-            and all(x.tensor is not store.tensor for x in loads)
-        )
+        if store.atomic_add or scatters or self.streaming or not store.value.shape:
+            return False
+        loaded = self.loaded_by(store, *self.open.writes, *self.waiting)
+        return self.can_write(store) and store.tensor not in loaded
 
-    def computed_by(self, statement: ir.Value | ir.Store) -> set[ir.Value | ir.Store]:
-        """The statement, and the unbuffered tiles that it is made of."""
-        found, pending = {statement}, [statement]
+    def note_rereading(self, *statements: ir.Value | ir.Store) -> None:
+        last = self.last
+        if self.loaded_by(*statements) & self.loaded_by(*last.reductions, *last.writes):
+            last.read_again = True
+
+    def loaded_by(self, *statements: ir.Value | ir.Store) -> set[ir.Tensor]:
+        return {x.tensor for x in self.computed_by(*statements) if isinstance(x, ir.Load)}
+
+    def computed_by(self, *statements: ir.Value | ir.Store) -> set[ir.Value | ir.Store]:
+        """The statements, and the unbuffered tiles that they are made of."""
+        found, pending = set(statements), list(statements)
         while pending:
             for x in operands(pending.pop()):
                 if x.shape and x not in found and x not in self.plan.buffered:
@@ -121,23 +134,20 @@ class _Scheduler:
                     pending.append(x)
         return found
 
-    def join(self, node: ir.Value | ir.Store, shape: ir.Shape) -> None:
-        if shape != self.open.shape:
-            self.close()
-        self.open.shape = shape
-        if isinstance(node, ir.Reduce):
-            self.open.reductions.append(node)
-            self.after[node] = None
-        else:
-            self.open.writes.append(node)
-            if isinstance(node, ir.Value):
-                self.during.add(node)
-
     def close(self) -> None:
-        if self.open.reductions:
-            self.statements.append(self.open)
-            self.last = self.open
+        """What was put off then comes up again, and may open another pass."""
+        done, put_off = self.open, self.waiting
+        self.open, self.during, self.waiting = Pass(), set(), {}
+        if done.reductions:
+            self.statements.append(done)
+            self.note_rereading(*done.reductions, *done.writes)
+            self.last = done
         else:
-            self.statements += self.open.writes
-        self.statements += (node for node in self.after if not isinstance(node, ir.Reduce))
-        self.open, self.during, self.after = Pass(), set(), {}
+            self.statements += done.writes
+        for node in put_off:
+            if node not in done.reductions:
+                self.add_value(node)
+
+    def close_all(self) -> None:
+        while self.open.shape:
+            self.close()

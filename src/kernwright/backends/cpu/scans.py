@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from kernwright import dtypes
 from kernwright.backends.cpu import conversions, flow, memory, sweeps
+from kernwright.backends.cpu.accumulators import padded_buffer, store_at
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import Evaluator, Point
 from kernwright.backends.cpu.memory import Position
-from kernwright.backends.cpu.reductions import allocate, store_at
 from kernwright.backends.cpu.sweeps import Range, placed
 from kernwright.ir import nodes as ir
 
@@ -19,7 +19,7 @@ _Write = Callable[[Point, Reg], None]
 
 def fill(evaluator: Evaluator, node: ir.Scan) -> None:
     inner = evaluator.best_axis(node.source)
-    buffer = allocate(evaluator, node.dtype, node.shape, inner, evaluator.target.lanes)
+    buffer = padded_buffer(evaluator, node.dtype, node.shape, inner, evaluator.target.lanes)
     _scan(
         evaluator,
         node,
@@ -80,7 +80,7 @@ def _down_columns(
 ) -> None:
     emitter, count = evaluator.emitter, ranges[node.axis].count
     one_row = placed(node.shape, node.axis, ir.UNIT)
-    totals = allocate(evaluator, node.dtype, one_row, inner, evaluator.target.lanes)
+    totals = padded_buffer(evaluator, node.dtype, one_row, inner, evaluator.target.lanes)
     with flow.loop(emitter, 0, count, _ROWS_AT_A_TIME) as group:
         emitter.fence()
 
