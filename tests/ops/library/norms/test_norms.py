@@ -172,9 +172,9 @@ X = np.zeros((2, 6, 3), np.float32)
         (lambda: kw.ops.group_norm(X, 4), "divide the 6 channels"),
         (lambda: kw.ops.group_norm(X, 3, X[0, 0]), "each of the 6 channels"),
         (lambda: kw.ops.group_norm(X[0, 0], 1), "channel axis"),
-        (lambda: kw.ops.run(LAYER, [X], {"stash_type": 11}), "stash_type 11"),
-        (lambda: kw.ops.run(LAYER, [X], {"num_outputs": 4}), "1 to 3 outputs"),
-        (lambda: kw.ops.run(RMS, [X], {"axis": 3}), "no axis 3"),
+        (lambda: kw.ops.run(LAYER, [X], {"stash_type": 11}), "stash_type must be"),
+        (lambda: kw.ops.run(LAYER, [X], {"num_outputs": 4}), "from 1 to 3"),
+        (lambda: kw.ops.run(RMS, [X], {"axis": 3}), "from -3 to 2"),
         (lambda: kw.ops.run(GROUP, [X]), "num_groups"),
     ],
 )

@@ -10,9 +10,10 @@ from kernwright.ops.library.reductions.layout import lay_out
 from ..harness import LAYOUTS, laid_out
 
 
-def views(axes, arrays, statistics=0):
-    layout = lay_out(axes, [(array.shape, array.strides) for array in arrays], statistics)
-    return layout, [view.of(x) if view else x for view, x in zip(layout.views, arrays, strict=True)]
+def views(axes, arrays, statistics=()):
+    layout = lay_out(axes, arrays, statistics)
+    pairs = zip(layout.views, (*arrays, *statistics), strict=True)
+    return layout, [view.of(x) if view else x for view, x in pairs]
 
 
 @settings(max_examples=400)
@@ -26,7 +27,7 @@ def test_views_copy_nothing_and_pair_the_same_elements(data, shape):
     partial = tuple(size if data.draw(st.booleans()) else 1 for size in shape)
     x, other = array(shape), array(partial[data.draw(st.integers(0, len(shape))) :])
     row_numbers = array(tuple(1 if axis in axes else size for axis, size in enumerate(shape)))
-    layout, found = views(axes, [x, other, row_numbers], statistics=1)
+    layout, found = views(axes, [x, other], [row_numbers.squeeze()])
 
     assert all(map(np.shares_memory, found, [x, other, row_numbers]))
     assert (found[0].shape, found[2].shape) == (layout.shape, layout.shape[: layout.kept])

@@ -161,10 +161,10 @@ X = np.zeros((2, 3), np.float32)
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: kw.ops.sum(X, 2), "no axis 2"),
-        (lambda: kw.ops.sum(X, 1.0), "no axis 1.0"),
+        (lambda: kw.ops.sum(X, 2), "from -2 to 1, not 2"),
+        (lambda: kw.ops.sum(X, 1.0), "an integer, not 1.0"),
         (lambda: kw.ops.sum(X, (1, -1)), "twice"),
-        (lambda: kw.ops.sum(X, dtype=kw.int32), "float32 as int32"),
+        (lambda: kw.ops.sum(X, dtype=kw.int32), "int32 for float32"),
         (lambda: kw.ops.mean(X.astype(np.int32)), "needs dtype"),
         (lambda: kw.ops.amax(X[:, :0], 1), "empty axis"),
         (lambda: kw.ops.argmax(X[:, :0], 1), "is empty"),
@@ -174,7 +174,7 @@ X = np.zeros((2, 3), np.float32)
         (lambda: kw.ops.run("ai.onnx.ReduceMax", [X], {"dtype": "int8"}), "no attribute"),
         (lambda: kw.ops.run("ai.onnx.ReduceSum", [X > 0]), "bool"),
         (lambda: kw.ops.run("ai.onnx.CumSum", [X]), "axis"),
-        (lambda: kw.ops.run("ai.onnx.CumSum", [X, np.array([0, 1])]), "no axis"),
+        (lambda: kw.ops.run("ai.onnx.CumSum", [X, np.array([0, 1])]), "axis must be an integer"),
     ],
 )
 def test_mistakes_are_named(call, message):

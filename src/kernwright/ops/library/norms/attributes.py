@@ -2,45 +2,36 @@
 
 from typing import Any
 
-import numpy as np
-
+from kernwright import dtypes
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
-from kernwright.ops.definition import Cost, TensorSpec
-from kernwright.ops.library.reductions.attributes import is_integer
+from kernwright.ops.library.attributes import check_axis, check_choice, check_dtype, check_number
 from kernwright.ops.library.reductions.layout import Shape
 
 EPSILON = 1e-5
-_LARGEST = float(np.finfo(np.float32).max)
 
 
-def check_precision(op: str, epsilon: Any, stash_type: Any = 1) -> None:
-    number = is_integer(epsilon) or isinstance(epsilon, float | np.floating)
-    if not number or not 0 <= epsilon <= _LARGEST:
-        raise ArgumentError(f"{op}: epsilon must be a finite number from 0 up, not {epsilon!r}")
-    if not is_integer(stash_type) or stash_type != 1:
-        raise ArgumentError(
-            f"{op}: stash_type {stash_type!r} is not supported; statistics are float32, which is 1"
-        )
+def check_precision(op: str, epsilon: Any, stash_type: Any, **inputs: HostArray | None) -> None:
+    for name, array in inputs.items():
+        if array is not None:
+            check_dtype(op, name, array, dtypes.FLOATS)
+    check_choice(op, "stash_type", stash_type, 1)  # Statistics are float32.
+    check_number(op, "epsilon", epsilon)
+    if epsilon < 0:
+        raise ArgumentError(f"{op}: epsilon cannot be negative, but is {epsilon}")
 
 
-def check_broadcast(op: str, x: HostArray, **arrays: HostArray | None) -> None:
-    for name, array in arrays.items():
-        if array is None:
-            continue
-        pairs = zip(array.shape[::-1], x.shape[::-1], strict=False)
-        if array.ndim > x.ndim or any(size not in (1, whole) for size, whole in pairs):
+def check_shapes(op: str, x: HostArray, axis: Any, **others: HostArray | None) -> None:
+    check_axis(op, "axis", axis, x.ndim)
+    for name, array in others.items():
+        shape = () if array is None else array.shape
+        pairs = zip(shape[::-1], x.shape[::-1], strict=False)
+        if len(shape) > x.ndim or any(size not in (1, whole) for size, whole in pairs):
             raise ArgumentError(
-                f"{op}: {name} has shape {list(array.shape)}, "
+                f"{op}: {name} has shape {list(shape)}, "
                 f"which does not broadcast to the input's {list(x.shape)}"
             )
 
 
 def trailing_axes(x: HostArray, axis: int = -1, **_: Any) -> Shape:
     return tuple(range(axis % x.ndim, x.ndim))
-
-
-def moved_once(inputs: tuple[HostArray | None, ...], outputs: list[TensorSpec]) -> Cost:
-    read = sum(array.size * array.itemsize for array in inputs if array is not None)
-    written = sum(int(np.prod(shape)) * dtype.itemsize for shape, dtype in outputs)
-    return Cost(flops=None, bytes=read + written)

@@ -1,5 +1,6 @@
 """GroupNormalization: a layer norm over each group of channels, alone or followed by SiLU."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +10,13 @@ from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
-from kernwright.ops.definition import Family, Graph, GraphValue, Op, TensorSpec
+from kernwright.ops.definition import Family, Graph, GraphValue, Op, Prepared, TensorSpec
+from kernwright.ops.library.attributes import check_choice, check_integer
 from kernwright.ops.library.elementwise.activations import ACTIVATIONS, STEEPEST, Activation
-from kernwright.ops.library.norms.attributes import EPSILON, check_precision, moved_once
-from kernwright.ops.library.norms.layer_norm import HABITS, layer_norm
+from kernwright.ops.library.norms.attributes import EPSILON, check_precision
+from kernwright.ops.library.norms.layer_norm import BY_ROWS
 from kernwright.ops.library.norms.moments import (
-    SLOTS,
+    PARTIALS,
     merged_parts,
     record_part,
     scaled,
@@ -22,18 +24,19 @@ from kernwright.ops.library.norms.moments import (
     standardised,
     tolerance,
 )
-from kernwright.ops.library.reductions.attributes import check_flags, check_floats, is_integer
 from kernwright.ops.library.reductions.layout import Shape
-from kernwright.ops.library.reductions.tiling import as_rows, blocks
+from kernwright.ops.library.reductions.tiles import blocks
+from kernwright.ops.library.reductions.tiling import RowKernel, moved_once
 from kernwright.runtime.kernel import kernel
+from kernwright.tuner.space import Config, Space
 
 
 @kernel
 def across_channels(
     x: kw.Tensor,
-    y: kw.Tensor,
     scale: kw.Tensor,
     bias: kw.Tensor,
+    y: kw.Tensor,
     partials: kw.Tensor,
     lines: kw.Tensor,
     epsilon: float,
@@ -44,18 +47,23 @@ def across_channels(
     ACTIVATION: kw.Const[Any],
 ) -> None:
     """For channels that lie side by side, where a group is too narrow to fill vectors."""
-    for *channels, k in kw.grid(x.shape, blocks(KEPT, ROWS, block)):
-        record_part(partials, x, channels, k, block)
-    for *image, c in kw.grid(x.shape[:-1], blocks(KEPT, group, block)[:-1]):
-        shift, offset, variance = merged_parts(partials, (*image, c), (0, 1))
-        slope = kw.rsqrt(variance + epsilon) * (1 if scale is None else scale[c])
-        lines[0, *image, c] = shift
-        lines[1, *image, c] = slope
-        lines[2, *image, c] = (0 if bias is None else bias[c]) - offset * slope
-    for *channels, k in kw.grid(x.shape, blocks(KEPT, ROWS, block)):
-        shift, slope, intercept = [lines[slot, *channels, None] for slot in range(3)]
-        v = (x[*channels, k] - shift) * slope + intercept
-        y[*channels, k] = v if ACTIVATION is None else ACTIVATION(v)
+    for *rows, k in kw.grid(x.shape, blocks(KEPT, ROWS, block)):
+        record_part(partials, x, rows, k, block)
+    for rows in kw.grid(x.shape[:-1], blocks(KEPT, group, block)[:-1]):
+        shift, offset, variance = merged_parts(partials, rows, (0, 1))
+        slope = kw.rsqrt(variance + epsilon) * (1 if scale is None else scale[rows[-1], 0])
+        intercept = (0 if bias is None else bias[rows[-1], 0]) - offset * slope
+        for slot, value in enumerate((shift, slope, intercept)):
+            lines[slot, *rows, 0] = value
+    for *rows, k in kw.grid(x.shape, blocks(KEPT, ROWS, block)):
+        shift, slope, intercept = [lines[slot, *rows, 0, None] for slot in range(3)]
+        v = (x[*rows, k] - shift) * slope + intercept
+        y[*rows, k] = v if ACTIVATION is None else ACTIVATION(v)
+
+
+_ACROSS_CHANNELS = RowKernel(
+    across_channels, least_shared=1 << 13, revisits=True, writes_rows=True, always_in_parts=True
+)
 
 
 def _channels_first(x: HostArray, channels_last: int) -> HostArray:
@@ -64,9 +72,8 @@ def _channels_first(x: HostArray, channels_last: int) -> HostArray:
 
 def _interleaved(x: HostArray) -> bool:
     """Whether `x`, as (N, C, ...), is a dense array with its channels innermost."""
-    return x.shape[1] > 1 < x.size // len(x) // x.shape[1] and (
-        x.transpose(0, *range(2, x.ndim), 1).flags.c_contiguous
-    )
+    dense = x.transpose(0, *range(2, x.ndim), 1).flags.c_contiguous
+    return dense and not x.flags.c_contiguous
 
 
 def _grouped(x: HostArray, groups: int) -> HostArray:
@@ -79,15 +86,26 @@ def _per_channel(array: HostArray | None, grouped: HostArray) -> HostArray | Non
     return None if array is None else array.reshape(grouped.shape[1:3] + (1,) * (grouped.ndim - 3))
 
 
-def _as_rows(x: HostArray, num_groups: int, channels_last: int = 0, **_: Any) -> Any:
-    """The array whose rows the kernels take, and the axes within them."""
-    x = _channels_first(x, channels_last)
-    x = x if x.size and _interleaved(x) else _grouped(x, num_groups)
-    return x, _past_two(x)
-
-
 def _past_two(x: HostArray) -> Shape:
     return tuple(range(2, x.ndim))
+
+
+def _tiled(
+    x: HostArray, num_groups: int, channels_last: int = 0, **_: Any
+) -> tuple[RowKernel, HostArray]:
+    """The kernel that suits `x`, and the array whose rows it takes."""
+    x = _channels_first(x, channels_last)
+    return (_ACROSS_CHANNELS, x) if _interleaved(x) else (BY_ROWS, _grouped(x, num_groups))
+
+
+def default(x: HostArray, *_: Any, **attributes: Any) -> Config:
+    rows, x = _tiled(x, **attributes)
+    return rows.default(x, _past_two(x))
+
+
+def space(x: HostArray, *_: Any, **attributes: Any) -> Space:
+    rows, x = _tiled(x, **attributes)
+    return rows.space(x, _past_two(x))
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +113,7 @@ class _GroupNorm:
     name: str
     activation: Activation | None
 
-    def launch(
+    def prepare(
         self,
         x: HostArray,
         scale: HostArray | None = None,
@@ -107,24 +125,30 @@ class _GroupNorm:
         stash_type: int = 1,
         channels_last: int = 0,
         **config: Any,
-    ) -> None:
-        if not x.size:
-            return
-        x, y = _channels_first(x, channels_last), _channels_first(out, channels_last)
-        function = self.activation and self.activation.function
-        if _interleaved(x) and _interleaved(y):
-            tiling, (x, y) = as_rows(_past_two(x), (x, y), config)
-            partials = np.empty((SLOTS, *x.shape[:-2], tiling.parts, x.shape[-2]), np.float32)
-            lines = np.empty((3, *x.shape[:-1]), np.float32)
-            arrays = x, y, scale, bias, partials.swapaxes(-1, -2), lines
-            sizes = x.shape[-2] // num_groups, tiling.block
-            across_channels(*arrays, float(epsilon), *sizes, ACTIVATION=function, **tiling.keywords)
-            return
-        x, y = _grouped(x, num_groups), _grouped(y, num_groups)
-        scale, bias = _per_channel(scale, x), _per_channel(bias, x)
-        tiling, views = as_rows(_past_two(x), (x, scale, bias, y, None, None), config)
-        rest = tiling.partials(dtypes.float32, SLOTS), float(epsilon), tiling.block
-        layer_norm(*views, *rest, ACTIVATION=function, **tiling.keywords)
+    ) -> Callable[..., None]:
+        config["ACTIVATION"] = self.activation and self.activation.function
+        first = _channels_first(x, channels_last)
+        across = _interleaved(first) and _interleaved(_channels_first(out, channels_last))
+        if across:
+            whole, per_channel = first.shape, first.shape[1:2] + (1,) * (x.ndim - 2)
+        else:
+            whole = _grouped(first, num_groups).shape
+            per_channel = whole[1:3] + (1,) * (len(whole) - 3)
+
+        def views(y: HostArray, x: HostArray, scale: Any = None, bias: Any = None) -> list[Any]:
+            x, y = (_channels_first(array, channels_last).reshape(whole) for array in (x, y))
+            return [x, *(v if v is None else v.reshape(per_channel) for v in (scale, bias)), y]
+
+        axes, arrays = tuple(range(2, len(whole))), views(out, x, scale, bias)
+        if across:
+            partials, scalars = (
+                [PARTIALS, (dtypes.float32, (3,))],
+                [float(epsilon), whole[1] // num_groups],
+            )
+            run = _ACROSS_CHANNELS.prepare(axes, arrays, (), partials, scalars, **config)
+            return lambda *arrays: run(*views(*arrays))
+        run = BY_ROWS.prepare(axes, arrays, (None, None), [PARTIALS], [float(epsilon)], **config)
+        return lambda *arrays: run(*views(*arrays), None, None)
 
     def outputs(
         self,
@@ -138,13 +162,13 @@ class _GroupNorm:
         channels_last: int = 0,
     ) -> list[TensorSpec]:
         name = self.name.rpartition(".")[2]
-        check_floats(name, X=X, scale=scale, bias=bias)
-        check_precision(name, epsilon, stash_type)
-        check_flags(name, channels_last=channels_last)
+        check_precision(name, epsilon, stash_type, X=X, scale=scale, bias=bias)
+        check_choice(name, "channels_last", channels_last, 0, 1)
+        check_integer(name, "num_groups", num_groups, 1, 2**31)
         if X.ndim < 2:
             raise ArgumentError(f"{name}: X needs a batch and a channel axis, not {list(X.shape)}")
         channels = X.shape[-1 if channels_last else 1]
-        if not is_integer(num_groups) or num_groups < 1 or channels % num_groups:
+        if channels % num_groups:
             raise ArgumentError(
                 f"{name}: num_groups must divide the {channels} channels, but is {num_groups!r}"
             )
@@ -196,12 +220,12 @@ class _GroupNorm:
         return Op(
             name=self.name,
             inputs=("X", "scale", "bias"),
-            launch=self.launch,
+            launch=Prepared(self.prepare),
             outputs=self.outputs,
-            cost=lambda *inputs, **rest: moved_once(inputs, self.outputs(*inputs, **rest)),
+            cost=moved_once(self.outputs),
             reference=self.reference,
-            space=lambda x, *_, **attributes: HABITS.space(*_as_rows(x, **attributes)),
-            default=lambda x, *_, **attributes: HABITS.default(*_as_rows(x, **attributes)),
+            space=space,
+            default=default,
             bound=self.bound,
             peers={"torch": self.with_torch},
             onnx_graph=self.onnx_graph,

@@ -1,6 +1,7 @@
 """LayerNormalization: (x - mean) / sqrt(variance + epsilon) * scale + bias, over trailing axes."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,17 +9,16 @@ import numpy as np
 from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
-from kernwright.errors import ArgumentError
-from kernwright.ops.definition import Op, TensorSpec
+from kernwright.ops.definition import Op, Prepared, TensorSpec
+from kernwright.ops.library.attributes import check_integer
 from kernwright.ops.library.norms.attributes import (
     EPSILON,
-    check_broadcast,
     check_precision,
-    moved_once,
+    check_shapes,
     trailing_axes,
 )
 from kernwright.ops.library.norms.moments import (
-    SLOTS,
+    PARTIALS,
     merged_parts,
     moments,
     record_part,
@@ -27,12 +27,12 @@ from kernwright.ops.library.norms.moments import (
     standardised,
     tolerance,
 )
-from kernwright.ops.library.reductions.attributes import check_axis, check_floats, is_integer
-from kernwright.ops.library.reductions.reduce import reduce_nothing, shape_after
-from kernwright.ops.library.reductions.tiling import Habits, as_rows, beside, blocks, broadcast
+from kernwright.ops.library.reductions.layout import shape_after
+from kernwright.ops.library.reductions.reduce import fill
+from kernwright.ops.library.reductions.tiles import beside, blocks, broadcast
+from kernwright.ops.library.reductions.tiling import RowKernel, moved_once
 from kernwright.runtime.kernel import kernel
 
-HABITS = Habits(revisits=True, writes_rows=True)
 _NAME = "LayerNormalization"
 
 
@@ -61,11 +61,13 @@ def layer_norm(
             shift, offset, variance = merged_parts(partials, rows, 1)
         inverse_deviation = kw.rsqrt(variance + epsilon)
         v = x[*rows, k]
-        v = (v - beside(shift, v) - beside(offset, v)) * beside(inverse_deviation, v)
+        v = (v - beside(shift, v)) * beside(inverse_deviation, v) - beside(
+            offset * inverse_deviation, v
+        )
         if scale is not None:
-            v *= broadcast(scale, x, (*rows, k))
+            v *= broadcast(scale, x, rows, k)
         if bias is not None:
-            v += broadcast(bias, x, (*rows, k))
+            v += broadcast(bias, x, rows, k)
         y[*rows, k] = v if ACTIVATION is None else ACTIVATION(v)
         if means is not None and k.start == 0:
             means[*rows] = shift + offset
@@ -73,7 +75,10 @@ def layer_norm(
             inverse_deviations[*rows] = inverse_deviation
 
 
-def launch(
+BY_ROWS = RowKernel(layer_norm, least_shared=1 << 13, revisits=True, writes_rows=True)
+
+
+def prepare(
     x: HostArray,
     scale: HostArray | None = None,
     bias: HostArray | None = None,
@@ -84,15 +89,16 @@ def launch(
     stash_type: int = 1,
     num_outputs: int = 3,
     **config: Any,
-) -> None:
-    results = (out, None, None) if num_outputs == 1 else (*out, None)[:3]
-    if not x.size:
-        for statistic in results[1:num_outputs]:
-            reduce_nothing(statistic, 0, math.nan)
-        return
-    tiling, views = as_rows(trailing_axes(x, axis), (x, scale, bias, *results), config, 2)
-    partials = tiling.partials(dtypes.float32, SLOTS)
-    layer_norm(*views, partials, float(epsilon), tiling.block, **tiling.keywords)
+) -> Callable[..., None]:
+    y, *statistics = out if num_outputs > 1 else (out,)
+    if statistics and not x.size:
+        return lambda out, *inputs: fill(math.nan, *out[1:])
+    absent = (None,) * (3 - num_outputs)
+    axes, arrays, statistics = trailing_axes(x, axis), (x, scale, bias, y), [*statistics, *absent]
+    run = BY_ROWS.prepare(axes, arrays, statistics, [PARTIALS], [float(epsilon)], **config)
+    if num_outputs == 1:
+        return lambda y, x, scale=None, bias=None: run(x, scale, bias, y, None, None)
+    return lambda out, x, scale=None, bias=None: run(x, scale, bias, *out, *absent)
 
 
 def outputs(
@@ -105,13 +111,10 @@ def outputs(
     stash_type: int = 1,
     num_outputs: int = 3,
 ) -> list[TensorSpec]:
-    check_floats(_NAME, X=X, Scale=Scale, B=B)
-    check_broadcast(_NAME, X, Scale=Scale, B=B)
-    check_axis(_NAME, axis, X.ndim)
-    check_precision(_NAME, epsilon, stash_type)
-    if not is_integer(num_outputs) or not 1 <= num_outputs <= 3:
-        raise ArgumentError(f"{_NAME} has from 1 to 3 outputs, not {num_outputs!r}")
-    statistic = TensorSpec(shape_after(X.shape, trailing_axes(X, axis), 1), dtypes.float32)
+    check_precision(_NAME, epsilon, stash_type, X=X, Scale=Scale, B=B)
+    check_shapes(_NAME, X, axis, Scale=Scale, B=B)
+    check_integer(_NAME, "num_outputs", num_outputs, 1, 3)
+    statistic = TensorSpec(shape_after(X.shape, trailing_axes(X, axis)), dtypes.float32)
     return [TensorSpec(tuple(X.shape), X.dtype), statistic, statistic][:num_outputs]
 
 
@@ -170,12 +173,12 @@ def _with_torch(
 LAYER_NORM = Op(
     name=f"ai.onnx.{_NAME}",
     inputs=("X", "Scale", "B"),
-    launch=launch,
+    launch=Prepared(prepare),
     outputs=outputs,
-    cost=lambda *inputs, **attributes: moved_once(inputs, outputs(*inputs, **attributes)),
+    cost=moved_once(outputs),
     reference=reference,
-    space=lambda x, *_, **attributes: HABITS.space(x, trailing_axes(x, **attributes)),
-    default=lambda x, *_, **attributes: HABITS.default(x, trailing_axes(x, **attributes)),
+    space=lambda x, *_, **attributes: BY_ROWS.space(x, trailing_axes(x, **attributes)),
+    default=lambda x, *_, **attributes: BY_ROWS.default(x, trailing_axes(x, **attributes)),
     bound=bound,
     peers={"torch": _with_torch},
     family="norm",

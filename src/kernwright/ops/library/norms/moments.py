@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.ops.library.reductions.layout import Shape
 from kernwright.ops.library.reductions.sums import ROUNDING
-from kernwright.ops.library.reductions.tiling import beside, within
+from kernwright.ops.library.reductions.tiles import beside, within
 
-SLOTS = 4
+_SLOTS = 4
+PARTIALS = (dtypes.float32, (_SLOTS,))
 """What `record_part` keeps of each part: its count, shift, offset and variance."""
 
 
@@ -45,7 +47,7 @@ def record_part(partials: Any, x: Any, rows: Any, k: Any, block: int) -> None:
 @kw.func
 def merged_parts(partials: Any, index: Any, axes: Any) -> Any:
     """The moments of wholes, from those of their parts, which run along `axes` of a slot's tile."""
-    counts, shifts, offsets, variances = [partials[slot, *index] for slot in range(SLOTS)]
+    counts, shifts, offsets, variances = [partials[slot, *index] for slot in range(_SLOTS)]
     shares = counts / kw.sum(counts, axis=axes, keepdims=True)
     first = kw.max(shifts, axis=axes, keepdims=True)
     shift = first + kw.sum(shares * (shifts - first), axis=axes, keepdims=True)

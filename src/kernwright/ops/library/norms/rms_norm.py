@@ -1,5 +1,7 @@
 """RMSNormalization: x / sqrt(mean(x * x) + epsilon) * scale, alone or after a residual add."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,19 +10,17 @@ from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
-from kernwright.ops.definition import Graph, GraphValue, Op, TensorSpec
+from kernwright.ops.definition import Graph, GraphValue, Op, Prepared, TensorSpec
 from kernwright.ops.library.norms.attributes import (
     EPSILON,
-    check_broadcast,
     check_precision,
-    moved_once,
+    check_shapes,
     trailing_axes,
 )
-from kernwright.ops.library.norms.layer_norm import HABITS
 from kernwright.ops.library.norms.moments import scaled, standardised, tolerance
-from kernwright.ops.library.reductions.attributes import check_axis, check_floats
-from kernwright.ops.library.reductions.sums import summed_dtype
-from kernwright.ops.library.reductions.tiling import as_rows, beside, blocks, broadcast, within
+from kernwright.ops.library.reductions.sums import result_dtype
+from kernwright.ops.library.reductions.tiles import beside, blocks, broadcast, within
+from kernwright.ops.library.reductions.tiling import RowKernel, moved_once
 from kernwright.runtime.kernel import kernel
 
 
@@ -55,21 +55,37 @@ def rms_norm(
         if total is not None:
             total[*rows, k] = v
         v = v * beside(inverse_root, v)
-        y[*rows, k] = v if scale is None else v * broadcast(scale, x, (*rows, k))
+        y[*rows, k] = v if scale is None else v * broadcast(scale, x, rows, k)
 
 
-def _launch(
-    arrays: tuple[Any, ...],
+_ROWS = RowKernel(rms_norm, least_shared=1 << 14, revisits=True, writes_rows=True)
+
+
+def _prepare(
+    *arrays: Any,
     axis: int = -1,
     epsilon: float = EPSILON,
     stash_type: int = 1,
     dtype: Any = None,
     **config: Any,
-) -> None:
-    if arrays[0].size:
-        tiling, views = as_rows(trailing_axes(arrays[0], axis), arrays, config)
-        sizes = tiling.length, tiling.block
-        rms_norm(*views, tiling.partials(dtypes.float32), float(epsilon), *sizes, **tiling.keywords)
+) -> Callable[..., None]:
+    axes, scalars = (
+        trailing_axes(arrays[0], axis),
+        (float(epsilon), math.prod(arrays[0].shape[axis:])),
+    )
+    return _ROWS.prepare(axes, arrays, (), [(dtypes.float32, ())], scalars, **config)
+
+
+def prepare(x: HostArray, scale: Any = None, *, out: Any, **rest: Any) -> Callable[..., None]:
+    run = _prepare(x, None, scale, out, None, **rest)
+    return lambda out, x, scale=None: run(x, None, scale, out, None)
+
+
+def fused_prepare(
+    x: HostArray, residual: HostArray, scale: Any = None, *, out: Any, **rest: Any
+) -> Callable[..., None]:
+    run = _prepare(x, residual, scale, *out, **rest)
+    return lambda out, x, residual, scale=None: run(x, residual, scale, *out)
 
 
 def outputs(
@@ -82,8 +98,9 @@ def outputs(
     dtype: Any = None,
 ) -> list[TensorSpec]:
     """As ONNX has it, the result takes the dtype of the scale, unless `dtype` names another."""
-    _check("RMSNormalization", X, scale, axis, epsilon, stash_type)
-    result = summed_dtype("RMSNormalization", X if scale is None else scale, dtype)
+    check_precision("RMSNormalization", epsilon, stash_type, X=X, scale=scale)
+    check_shapes("RMSNormalization", X, axis, scale=scale)
+    result = result_dtype("RMSNormalization", X if scale is None else scale, dtype)
     return [TensorSpec(tuple(X.shape), result)]
 
 
@@ -95,20 +112,14 @@ def fused_outputs(
     axis: int = -1,
     epsilon: float = EPSILON,
 ) -> list[TensorSpec]:
-    _check("AddRMSNorm", X, scale, axis, epsilon, 1)
+    check_precision("AddRMSNorm", epsilon, 1, X=X, scale=scale)
+    check_shapes("AddRMSNorm", X, axis, scale=scale)
     if (residual.shape, residual.dtype) != (X.shape, X.dtype):
         raise ArgumentError(
             f"AddRMSNorm: the residual is {residual.dtype}{list(residual.shape)}, "
             f"but the input is {X.dtype}{list(X.shape)}"
         )
     return [TensorSpec(tuple(X.shape), X.dtype)] * 2
-
-
-def _check(op: str, x: HostArray, scale: Any, axis: Any, epsilon: Any, stash_type: Any) -> None:
-    check_floats(op, X=x, scale=scale)
-    check_broadcast(op, x, scale=scale)
-    check_axis(op, axis, x.ndim)
-    check_precision(op, epsilon, stash_type)
 
 
 def reference(
@@ -153,12 +164,12 @@ def _fused_graph(graph: Graph, x: GraphValue, *others: GraphValue, **attributes:
 RMS_NORM = Op(
     name="ai.onnx.RMSNormalization",
     inputs=("X", "scale"),
-    launch=lambda x, scale=None, *, out, **rest: _launch((x, None, scale, out, None), **rest),
+    launch=Prepared(prepare),
     outputs=outputs,
-    cost=lambda *inputs, **attributes: moved_once(inputs, outputs(*inputs, **attributes)),
+    cost=moved_once(outputs),
     reference=reference,
-    space=lambda x, *_, **attributes: HABITS.space(x, trailing_axes(x, **attributes)),
-    default=lambda x, *_, **attributes: HABITS.default(x, trailing_axes(x, **attributes)),
+    space=lambda x, *_, **attributes: _ROWS.space(x, trailing_axes(x, **attributes)),
+    default=lambda x, *_, **attributes: _ROWS.default(x, trailing_axes(x, **attributes)),
     bound=bound,
     peers={"torch": _with_torch},
     family="norm",
@@ -167,9 +178,9 @@ RMS_NORM = Op(
 ADD_RMS_NORM = Op(
     name="kernwright.AddRMSNorm",
     inputs=("X", "residual", "scale"),
-    launch=lambda x, other, scale=None, *, out, **rest: _launch((x, other, scale, *out), **rest),
+    launch=Prepared(fused_prepare),
     outputs=fused_outputs,
-    cost=lambda *inputs, **attributes: moved_once(inputs, fused_outputs(*inputs, **attributes)),
+    cost=moved_once(fused_outputs),
     reference=fused_reference,
     space=RMS_NORM.space,
     default=RMS_NORM.default,

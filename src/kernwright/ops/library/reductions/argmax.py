@@ -1,5 +1,6 @@
 """ArgMax: where along an axis the largest element is. NaN counts as the largest."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,16 @@ from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
-from kernwright.ops.definition import Cost, Op, TensorSpec
-from kernwright.ops.library.reductions.attributes import check_axis, check_flags
-from kernwright.ops.library.reductions.reduce import shape_after
+from kernwright.ops.definition import Op, Prepared, TensorSpec
+from kernwright.ops.library.attributes import (
+    check_axis,
+    check_choice,
+)
+from kernwright.ops.library.reductions.layout import shape_after
 from kernwright.ops.library.reductions.sums import exact
-from kernwright.ops.library.reductions.tiling import Habits, as_rows, blocks
+from kernwright.ops.library.reductions.tiles import blocks
+from kernwright.ops.library.reductions.tiling import RowKernel, moved_once
 from kernwright.runtime.kernel import kernel
-
-_HABITS = Habits(revisits=False, writes_rows=False)
 
 
 @kw.func
@@ -51,7 +54,10 @@ def argmax(
             out[row] = kw.sum(kw.where(won, places[row], 0), axis=1)
 
 
-def launch(
+_ROWS = RowKernel(argmax, least_shared=1 << 14)
+
+
+def prepare(
     x: HostArray,
     *,
     out: HostArray,
@@ -59,29 +65,21 @@ def launch(
     keepdims: int = 1,
     select_last_index: int = 0,
     **config: Any,
-) -> None:
-    if not out.size:
-        return
-    axes = (axis % x.ndim,)
-    if not keepdims:
-        out = out.reshape(shape_after(x.shape, axes, 1))
-    tiling, (x, out) = as_rows(axes, (x, out), config, statistics=1)
-    tops, places = tiling.partials(x.dtype), tiling.partials(dtypes.int64)
-    argmax(x, out, tops, places, tiling.block, LAST=bool(select_last_index), **tiling.keywords)
+) -> Callable[..., None]:
+    partials, last = [(x.dtype, ()), (dtypes.int64, ())], bool(select_last_index)
+    run = _ROWS.prepare((axis % x.ndim,), [x], [out], partials, LAST=last, **config)
+    return lambda out, x: run(x, out)
 
 
 def outputs(
     data: HostArray, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
 ) -> list[TensorSpec]:
-    check_axis("ArgMax", axis, data.ndim)
-    check_flags("ArgMax", keepdims=keepdims, select_last_index=select_last_index)
+    check_axis("ArgMax", "axis", axis, data.ndim)
+    check_choice("ArgMax", "keepdims", keepdims, 0, 1)
+    check_choice("ArgMax", "select_last_index", select_last_index, 0, 1)
     if not data.shape[axis]:
         raise ArgumentError(f"ArgMax: axis {axis} is empty, so it has no largest element")
     return [TensorSpec(shape_after(data.shape, (axis % data.ndim,), keepdims), dtypes.int64)]
-
-
-def cost(x: HostArray, *, axis: int = 0, **_: Any) -> Cost:
-    return Cost(flops=None, bytes=x.size * x.itemsize + x.size // x.shape[axis] * 8)
 
 
 def reference(
@@ -103,12 +101,12 @@ def _with_torch(
 ARGMAX = Op(
     name="ai.onnx.ArgMax",
     inputs=("data",),
-    launch=launch,
+    launch=Prepared(prepare),
     outputs=outputs,
-    cost=cost,
+    cost=moved_once(outputs),
     reference=reference,
-    space=lambda x, axis=0, **_: _HABITS.space(x, (axis % x.ndim,)),
-    default=lambda x, axis=0, **_: _HABITS.default(x, (axis % x.ndim,)),
+    space=lambda x, axis=0, **_: _ROWS.space(x, (axis % x.ndim,)),
+    default=lambda x, axis=0, **_: _ROWS.default(x, (axis % x.ndim,)),
     peers={"torch": _with_torch},
     family="reduction",
 )

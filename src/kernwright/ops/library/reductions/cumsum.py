@@ -1,19 +1,21 @@
 """CumSum: running sums along an axis."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
-from kernwright.ops.definition import Cost, Op, TensorSpec
-from kernwright.ops.library.reductions.attributes import check_axis, check_flags
-from kernwright.ops.library.reductions.sums import exact, sum_bound, summed_dtype
-from kernwright.ops.library.reductions.tiling import Habits, as_rows, blocks
+from kernwright.ops.definition import Op, Prepared, TensorSpec
+from kernwright.ops.library.attributes import (
+    check_axis,
+    check_choice,
+)
+from kernwright.ops.library.reductions.sums import accumulator, exact, result_dtype, sum_bound
+from kernwright.ops.library.reductions.tiles import blocks
+from kernwright.ops.library.reductions.tiling import RowKernel, moved_once
 from kernwright.runtime.kernel import kernel
-
-_HABITS = Habits(revisits=False, writes_rows=True)
 
 
 @kernel
@@ -42,12 +44,15 @@ def cumsum(
         out[*rows, k + SHIFT] = before + kw.cumsum(x[*rows, k].astype(out.dtype), axis=1)
 
 
+_ROWS = RowKernel(cumsum, least_shared=1 << 13, writes_rows=True)
+
+
 def _along(x: HostArray, axis: Any, **_: Any) -> int:
     """Exporters give the axis as a scalar or as a list of one."""
     return int((axis[0] if isinstance(axis, list | tuple) else axis) % x.ndim)
 
 
-def launch(
+def prepare(
     x: HostArray,
     *,
     out: HostArray,
@@ -56,28 +61,21 @@ def launch(
     reverse: int = 0,
     dtype: Any = None,
     **config: Any,
-) -> None:
-    if not out.size:
-        return
-    tiling, (x, out) = as_rows((_along(x, axis),), (x, out), config)
-    if reverse:
-        x, out = x[..., ::-1], out[..., ::-1]
-    partials = tiling.partials(dtypes.float32 if out.dtype in dtypes.FLOATS else dtypes.int64)
-    cumsum(x, out, partials, tiling.block, SHIFT=int(exclusive), **tiling.keywords)
+) -> Callable[..., None]:
+    axis, partials = _along(x, axis), [(accumulator(out.dtype), ())]
+    turn = (slice(None),) * axis + (slice(None, None, -1 if reverse else 1),)
+    run = _ROWS.prepare((axis,), [x[turn], out[turn]], (), partials, SHIFT=int(exclusive), **config)
+    return (lambda out, x: run(x[turn], out[turn])) if reverse else lambda out, x: run(x, out)
 
 
 def outputs(
     x: HostArray, *, axis: Any, exclusive: int = 0, reverse: int = 0, dtype: Any = None
 ) -> list[TensorSpec]:
     only = isinstance(axis, list | tuple) and len(axis) == 1
-    check_axis("CumSum", axis[0] if only else axis, x.ndim)
-    check_flags("CumSum", exclusive=exclusive, reverse=reverse)
-    return [TensorSpec(tuple(x.shape), summed_dtype("CumSum", x, dtype))]
-
-
-def cost(x: HostArray, **attributes: Any) -> Cost:
-    (result,) = outputs(x, **attributes)
-    return Cost(flops=None, bytes=x.size * (x.itemsize + result.dtype.itemsize))
+    check_axis("CumSum", "axis", axis[0] if only else axis, x.ndim)
+    check_choice("CumSum", "exclusive", exclusive, 0, 1)
+    check_choice("CumSum", "reverse", reverse, 0, 1)
+    return [TensorSpec(tuple(x.shape), result_dtype("CumSum", x, dtype))]
 
 
 def _running(v: HostArray, axis: Any, exclusive: int = 0, reverse: int = 0, **_: Any) -> HostArray:
@@ -110,12 +108,12 @@ def _with_torch(
 CUMSUM = Op(
     name="ai.onnx.CumSum",
     inputs=("x",),
-    launch=launch,
+    launch=Prepared(prepare),
     outputs=outputs,
-    cost=cost,
+    cost=moved_once(outputs),
     reference=reference,
-    space=lambda x, **attributes: _HABITS.space(x, (_along(x, **attributes),)),
-    default=lambda x, **attributes: _HABITS.default(x, (_along(x, **attributes),)),
+    space=lambda x, **attributes: _ROWS.space(x, (_along(x, **attributes),)),
+    default=lambda x, **attributes: _ROWS.default(x, (_along(x, **attributes),)),
     bound=bound,
     peers={"torch": _with_torch},
     family="reduction",

@@ -1,4 +1,7 @@
-"""The functions of `kw.ops` for this family. `sum` here is not Python's."""
+"""The functions of `kw.ops` for this family. `sum` here is not Python's.
+
+As in torch, an array with no axes may be taken along axis 0 or -1.
+"""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -83,27 +86,38 @@ def cumsum(
     input: Any, dim: int, dtype: Any = None, out: Any = None, device: str | None = None
 ) -> Any:
     """The running sums along `dim`. Integers and bools give int64 by default."""
-    attributes = {"axis": dim} | _added_as(input, dtype)
-    return call_built_in("ai.onnx.CumSum", (input,), attributes, out, device)
+    return _along("ai.onnx.CumSum", input, {"axis": dim} | _added_as(input, dtype), out, device)
 
 
 @any_arrays
-def softmax(input: Any, dim: int, out: Any = None, device: str | None = None) -> Any:
+def softmax(
+    input: Any, dim: int, dtype: Any = None, out: Any = None, device: str | None = None
+) -> Any:
     """`exp(input)`, scaled to add up to 1 along `dim`."""
-    return call_built_in("ai.onnx.Softmax", (input,), {"axis": dim}, out, device)
+    return _along("ai.onnx.Softmax", input, {"axis": dim} | _as(dtype), out, device)
+
+
+def _along(name: str, input: Any, attributes: dict[str, Any], out: Any, device: str | None) -> Any:
+    if input.ndim:
+        return call_built_in(name, (input,), attributes, out, device)
+    result = call_built_in(
+        name, (input[None],), attributes, None if out is None else out[None], device
+    )
+    return result.reshape(()) if out is None else out
 
 
 def _over(input: Any, dim: Dims, keepdim: bool) -> dict[str, Any]:
-    """As in torch, a scalar has an axis 0 or -1."""
     if dim is None or (not input.ndim and dim in (0, -1)):
         return {"keepdims": keepdim}
     return {"axes": dim if isinstance(dim, list | tuple) else [dim], "keepdims": keepdim}
 
 
+def _as(dtype: Any) -> dict[str, Any]:
+    return {} if dtype is None else {"dtype": dtypes.NAMES[dtypes.as_dtype(dtype)]}
+
+
 def _added_as(input: Any, dtype: Any) -> dict[str, Any]:
-    if dtype is not None:
-        return {"dtype": dtypes.NAMES[dtypes.as_dtype(dtype)]}
-    return {} if dtypes.is_float(input.dtype) else {"dtype": "int64"}
+    return _as(dtypes.int64 if dtype is None and not dtypes.is_float(input.dtype) else dtype)
 
 
 def _extreme(name: str, input: Any, over: dict[str, Any], out: Any, device: str | None) -> Any:

@@ -8,28 +8,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-import numpy as np
-
 from kernwright import dtypes
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 
 Shape: TypeAlias = tuple[int, ...]
-Geometry: TypeAlias = tuple[Shape, Shape]
-"""An array's shape and strides."""
 
 
 class View(NamedTuple):
-    """The steps to one array's view. None stands for a step that would change nothing."""
+    """The steps to one array's view, none of which copies."""
 
+    shape: Shape
     order: Shape | None
     merged: Shape
-    spread: Shape | None
 
     def of(self, array: HostArray) -> HostArray:
-        order, merged, spread = self
-        array = (array if order is None else array.transpose(order)).reshape(merged)
-        return array if spread is None else np.broadcast_to(array, spread)
+        shape, order, merged = self
+        return (array if order is None else array.reshape(shape).transpose(order)).reshape(merged)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,15 +46,27 @@ class Layout:
         return math.prod(self.shape[self.kept :])
 
 
-def lay_out(axes: Shape, arrays: Sequence[Geometry | None], statistics: int = 0) -> Layout:
+def shape_after(shape: Shape, axes: Shape, keepdims: int = 1) -> Shape:
+    """Of a reduction's result."""
+    return tuple(
+        1 if axis in axes else size
+        for axis, size in enumerate(shape)
+        if keepdims or axis not in axes
+    )
+
+
+def lay_out(
+    axes: Shape, arrays: Sequence[HostArray | None], statistics: Sequence[HostArray | None] = ()
+) -> Layout:
     """The first array gives the shape and the order of the axes. The others broadcast to it.
 
-    They lose the leading axes along which they do not vary. The last `statistics` of them hold
-    one element for each row instead, and keep only the axes that tell rows apart.
+    `statistics` hold one element for each row, and keep only the axes that tell rows apart.
     """
     assert arrays[0] is not None
-    shape, strides = arrays[0]
-    steps = [_steps(array, len(shape)) for array in arrays if array]
+    shape, strides = arrays[0].shape, arrays[0].strides
+    per_row = shape_after(shape, axes)
+    steps = [_steps(array, len(shape)) for array in arrays if array is not None]
+    steps += [_steps(x.reshape(per_row), len(shape)) for x in statistics if x is not None]
     # An axis of stride zero goes outermost, since vectors along it would hold one value.
     order = sorted(
         (axis for axis, size in enumerate(shape) if size != 1),
@@ -72,16 +79,16 @@ def lay_out(axes: Shape, arrays: Sequence[Geometry | None], statistics: int = 0)
             f"the strides of {dtypes.MAX_RANK} axes let no two be merged; pass contiguous arrays"
         )
     merged = tuple(math.prod(shape[axis] for axis in run) for run in runs)
-    views = tuple(
-        array and _view(array[0], len(shape), runs, merged, len(kept), number >= -statistics)
-        for number, array in enumerate(arrays, -len(arrays))
-    )
-    return Layout(merged, len(kept), bool(order) and order[-1] not in axes, views)
+    views = [None if x is None else _view(x.shape, x.shape, runs, len(shape)) for x in arrays]
+    views += [None if x is None else _view(x.shape, per_row, kept, len(shape)) for x in statistics]
+    return Layout(merged, len(kept), bool(order) and order[-1] not in axes, tuple(views))
 
 
-def _steps(array: Geometry, rank: int) -> list[int | None]:
+def _steps(array: HostArray, rank: int) -> list[int | None]:
     """The stride along each axis of the whole shape; None where the array is broadcast."""
-    own = [stride if size != 1 else None for size, stride in zip(*array, strict=True)]
+    own = [
+        step if size != 1 else None for size, step in zip(array.shape, array.strides, strict=True)
+    ]
     return [None] * (rank - len(own)) + own
 
 
@@ -100,24 +107,14 @@ def _runs(axes: list[int], shape: Shape, steps: list[list[int | None]]) -> list[
     return runs
 
 
-def _view(
-    own: Shape, rank: int, runs: list[list[int]], whole: Shape, kept: int, per_row: bool
-) -> View | None:
-    missing = rank - len(own)
-    runs = [[a - missing for a in run if a >= missing and own[a - missing] != 1] for run in runs]
-    merged = spread = tuple(math.prod(own[axis] for axis in run) for run in runs)
-    if per_row:
-        merged = spread = merged[:kept]
-    else:
-        first = 0
-        if missing or merged != whole:
-            first = next((place for place, run in enumerate(runs) if run), len(runs))
-        # Kernels take `:` of the axes past the first within a row, and that broadcasts itself.
-        merged, spread = merged[first:], (whole[: kept + 1] + merged[kept + 1 :])[first:]
+def _view(given: Shape, shape: Shape, runs: list[list[int]], rank: int) -> View | None:
+    """For an array of the `given` shape, which is `shape` but for axes of one element."""
+    missing = rank - len(shape)
+    runs = [[a - missing for a in run if a >= missing and shape[a - missing] != 1] for run in runs]
+    while missing and runs and not runs[0]:  # A scale or a bias then seldom needs a view.
+        del runs[0]
+    merged = tuple(math.prod(shape[axis] for axis in run) for run in runs)
     moved = [axis for run in runs for axis in run]
-    order = None
-    if moved != sorted(moved):
-        order = (*moved, *(axis for axis in range(len(own)) if axis not in moved))
-    if order is None and own == merged == spread:
-        return None
-    return View(order, merged, None if spread == merged else spread)
+    if moved == sorted(moved):
+        return None if given == merged else View(shape, None, merged)
+    return View(shape, (*moved, *(axis for axis in range(len(shape)) if axis not in moved)), merged)

@@ -1,7 +1,7 @@
 """ReduceSum, ReduceMean, ReduceMax and ReduceMin, over any set of axes."""
 
-import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,15 +11,20 @@ from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import DType, HostArray
 from kernwright.errors import ArgumentError
-from kernwright.ops.definition import Cost, Op, TensorSpec
-from kernwright.ops.library.reductions.attributes import check_axis, check_flags
-from kernwright.ops.library.reductions.layout import Shape
-from kernwright.ops.library.reductions.sums import exact, sum_bound, summed_dtype
-from kernwright.ops.library.reductions.tiling import Habits, as_rows, blocks, within
+from kernwright.ops.definition import Op, Prepared, TensorSpec
+from kernwright.ops.library.attributes import (
+    check_axis,
+    check_choice,
+    check_integers,
+)
+from kernwright.ops.library.reductions.layout import Shape, shape_after
+from kernwright.ops.library.reductions.sums import accumulator, exact, result_dtype, sum_bound
+from kernwright.ops.library.reductions.tiles import blocks, within
+from kernwright.ops.library.reductions.tiling import RowKernel, moved_once
+from kernwright.ops.registry import call_built_in
 from kernwright.runtime.kernel import kernel
 
 Kind = Literal["sum", "mean", "max", "min"]
-_HABITS = Habits(revisits=False, writes_rows=False)
 
 
 @kw.func
@@ -65,10 +70,12 @@ def reduce(
         out[row] = mean(total, x.size // out.size) if KIND == "mean" else total
 
 
-@kernel
-def reduce_nothing(out: kw.Tensor, integer: int, real: float) -> None:
-    for index in kw.grid(out.shape, (None,) * (out.ndim - 1) + (4096,)):
-        out[index] = real if out.dtype in dtypes.FLOATS else integer
+_ROWS = RowKernel(reduce, least_shared=1 << 15)
+
+
+def fill(value: float, *outputs: HostArray) -> None:
+    for out in outputs:
+        call_built_in("kernwright.Fill", (out, np.array(value, out.dtype)), {}, out, None)
 
 
 def identity(kind: Kind, dtype: DType) -> float:
@@ -83,14 +90,7 @@ def identity(kind: Kind, dtype: DType) -> float:
 def reduced_axes(x: HostArray, axes: Any = None, noop_with_empty_axes: int = 0, **_: Any) -> Shape:
     if axes is None or not len(axes):
         return () if noop_with_empty_axes else tuple(range(x.ndim))
-    return tuple([axis % x.ndim for axis in axes])
-
-
-@functools.lru_cache(maxsize=1024)
-def shape_after(shape: Shape, axes: Shape, keepdims: int) -> Shape:
-    return tuple(
-        1 if a in axes else size for a, size in enumerate(shape) if keepdims or a not in axes
-    )
+    return tuple(axis % x.ndim for axis in axes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +98,7 @@ class _Reduction:
     name: str
     kind: Kind
 
-    def launch(
+    def prepare(
         self,
         x: HostArray,
         *,
@@ -108,19 +108,13 @@ class _Reduction:
         noop_with_empty_axes: int = 0,
         dtype: Any = None,
         **config: Any,
-    ) -> None:
-        if not out.size:
-            return
-        kind, axes = self.kind, reduced_axes(x, axes, noop_with_empty_axes)
-        if not keepdims:
-            out = out.reshape(shape_after(x.shape, axes, 1))
-        tiling, (x, out) = as_rows(axes, (x, out), config, statistics=1)
+    ) -> Callable[..., None]:
         if not x.size:
-            value = identity(kind, out.dtype)
-            reduce_nothing(out, value if isinstance(value, int) else 0, float(value))
-            return
-        partials = tiling.partials(dtypes.float32 if out.dtype in dtypes.FLOATS else dtypes.int64)
-        reduce(x, out, partials, tiling.block, KIND=kind, **tiling.keywords)
+            value = identity(self.kind, out.dtype)
+            return lambda out, x: fill(value, out)
+        axes, partials = reduced_axes(x, axes, noop_with_empty_axes), [(accumulator(out.dtype), ())]
+        run = _ROWS.prepare(axes, [x], [out], partials, KIND=self.kind, **config)
+        return lambda out, x: run(x, out)
 
     def outputs(
         self,
@@ -131,23 +125,19 @@ class _Reduction:
         noop_with_empty_axes: int = 0,
         dtype: Any = None,
     ) -> list[TensorSpec]:
-        check_flags(self.name, keepdims=keepdims, noop_with_empty_axes=noop_with_empty_axes)
-        if not isinstance(axes, list | tuple | None):
-            raise ArgumentError(f"{self.name}: axes must be a list of integers, not {axes!r}")
+        check_choice(self.name, "keepdims", keepdims, 0, 1)
+        check_choice(self.name, "noop_with_empty_axes", noop_with_empty_axes, 0, 1)
+        check_integers(self.name, "axes", () if axes is None else axes)
         for axis in axes or ():
-            check_axis(self.name, axis, data.ndim)
+            check_axis(self.name, "each of axes", axis, data.ndim)
         reduced = reduced_axes(data, axes, noop_with_empty_axes)
         if len(set(reduced)) < len(reduced):
             raise ArgumentError(f"{self.name}: the axes {list(axes or ())} name one axis twice")
         adds = self.kind in ("sum", "mean")
         if dtype is not None and not adds:
             raise ArgumentError(f"{self.name}: it has no attribute 'dtype'")
-        result = summed_dtype(self.name, data, dtype) if adds else data.dtype
+        result = result_dtype(self.name, data, dtype) if adds else data.dtype
         return [TensorSpec(shape_after(data.shape, reduced, keepdims), result)]
-
-    def cost(self, x: HostArray, **attributes: Any) -> Cost:
-        ((shape, dtype),) = self.outputs(x, **attributes)
-        return Cost(flops=None, bytes=x.size * x.itemsize + math.prod(shape) * dtype.itemsize)
 
     def reference(self, x: HostArray, **attributes: Any) -> list[HostArray]:
         ((shape, dtype),), axes = self.outputs(x, **attributes), reduced_axes(x, **attributes)
@@ -177,12 +167,12 @@ class _Reduction:
         return Op(
             name=f"ai.onnx.{self.name}",
             inputs=("data",),
-            launch=self.launch,
+            launch=Prepared(self.prepare),
             outputs=self.outputs,
-            cost=self.cost,
+            cost=moved_once(self.outputs),
             reference=self.reference,
-            space=lambda x, **attributes: _HABITS.space(x, reduced_axes(x, **attributes)),
-            default=lambda x, **attributes: _HABITS.default(x, reduced_axes(x, **attributes)),
+            space=lambda x, **attributes: _ROWS.space(x, reduced_axes(x, **attributes)),
+            default=lambda x, **attributes: _ROWS.default(x, reduced_axes(x, **attributes)),
             bound=self.bound,
             peers={"torch": self.with_torch},
             family="reduction",

@@ -1,5 +1,6 @@
 """Softmax along any axis."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,16 @@ from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.hardware.resources import SHORT_AXIS
-from kernwright.ops.definition import Cost, Op, TensorSpec
-from kernwright.ops.library.reductions.attributes import check_axis, check_floats
-from kernwright.ops.library.reductions.sums import ROUNDING
-from kernwright.ops.library.reductions.tiling import Habits, as_rows, blocks
+from kernwright.ops.definition import Op, Prepared, TensorSpec
+from kernwright.ops.library.attributes import (
+    check_axis,
+    check_dtype,
+)
+from kernwright.ops.library.reductions.sums import ROUNDING, exact, result_dtype
+from kernwright.ops.library.reductions.tiles import blocks
+from kernwright.ops.library.reductions.tiling import RowKernel, moved_once
 from kernwright.runtime.kernel import kernel
 
-_HABITS = Habits(revisits=True, writes_rows=True)
 _LOWEST = float(np.finfo(np.float32).min)
 
 
@@ -24,18 +28,18 @@ def softmax(
     out: kw.Tensor,
     partials: kw.Tensor,
     block: int,
-    STAGED: kw.Const[bool],
     KEPT: kw.Const[int],
     ROWS: kw.Const[int],
 ) -> None:
-    """If `STAGED`, the exponentials wait in `out` for their sum, so none is computed twice."""
+    # Where a tile cannot keep the exponentials until their sum is known, `out` does, if it can.
+    staged = out.dtype == kw.float32 and (partials is not None or kw.static(block > SHORT_AXIS))
     for *rows, k in kw.grid(x.shape, blocks(KEPT, ROWS, block)):
-        v = x[*rows, k]
+        v = x[*rows, k].astype(out.dtype)
         # A part of a row that is all -inf must add up to 0, not NaN.
         top = kw.maximum(kw.max(v, axis=1), _LOWEST)
         weights = kw.exp(v - top[:, None])
         total = kw.sum(weights, axis=1)
-        if STAGED:
+        if staged:
             out[*rows, k] = weights
             weights = out[*rows, k]
         if partials is None:
@@ -48,53 +52,55 @@ def softmax(
             tops, totals = partials[0, *rows], partials[1, *rows]
             top, own = kw.max(tops, axis=1), partials[0, *rows, k.start // block]
             total = kw.sum(totals * kw.exp(tops - top[:, None]), axis=1)
-            weights = out[*rows, k] if STAGED else kw.exp(x[*rows, k] - own[:, None])
+            v = x[*rows, k].astype(out.dtype)
+            weights = out[*rows, k] if staged else kw.exp(v - own[:, None])
             out[*rows, k] = weights * (kw.exp(own - top) / total)[:, None]
 
 
-def launch(x: HostArray, *, out: HostArray, axis: int = -1, **config: Any) -> None:
-    if not out.size:
-        return
-    tiling, (x, out) = as_rows((axis % x.ndim,), (x, out), config)
-    partials = tiling.partials(dtypes.float32, 2)
-    staged = out.itemsize == 4 and (partials is not None or tiling.block > SHORT_AXIS)
-    softmax(x, out, partials, tiling.block, STAGED=staged, **tiling.keywords)
+_ROWS = RowKernel(softmax, least_shared=1 << 12, revisits=True, writes_rows=True, prefetch=8192)
 
 
-def outputs(input: HostArray, *, axis: int = -1) -> list[TensorSpec]:
-    check_floats("Softmax", input=input)
-    check_axis("Softmax", axis, input.ndim)
-    return [TensorSpec(tuple(input.shape), input.dtype)]
+def prepare(
+    x: HostArray, *, out: HostArray, axis: int = -1, dtype: Any = None, **config: Any
+) -> Callable[..., None]:
+    run = _ROWS.prepare((axis % x.ndim,), [x, out], (), [(dtypes.float32, (2,))], **config)
+    return lambda out, x: run(x, out)
 
 
-def reference(x: HostArray, *, axis: int = -1) -> list[HostArray]:
-    weights = x.astype(np.float64)
+def outputs(input: HostArray, *, axis: int = -1, dtype: Any = None) -> list[TensorSpec]:
+    check_dtype("Softmax", "the input", input, dtypes.FLOATS)
+    check_axis("Softmax", "axis", axis, input.ndim)
+    return [TensorSpec(tuple(input.shape), result_dtype("Softmax", input, dtype))]
+
+
+def reference(x: HostArray, *, axis: int = -1, dtype: Any = None) -> list[HostArray]:
+    weights = exact(x, result_dtype("Softmax", x, dtype))
     weights -= weights.max(axis=axis, keepdims=True, initial=-np.inf)
     np.exp(weights, out=weights)
     weights /= weights.sum(axis=axis, keepdims=True)
     return [weights]
 
 
-def bound(x: HostArray, *, axis: int = -1) -> list[HostArray]:
+def bound(x: HostArray, *, axis: int = -1, dtype: Any = None) -> list[HostArray]:
     """Relative: that of the sum, of exp, and of rounding exp's argument, which is about log(y)."""
-    (y,) = reference(x, axis=axis)
+    (y,) = reference(x, axis=axis, dtype=dtype)
     units = 32 + min(x.shape[axis], 4096) / 4 - np.log(y + 2.0**-126)
     return [ROUNDING * units * y + 2.0**-125]
 
 
-def _with_torch(torch: Any, x: Any, *, out: Any, axis: int = -1) -> None:
-    torch.softmax(x, axis, out=out)
+def _with_torch(torch: Any, x: Any, *, out: Any, axis: int = -1, **_: Any) -> None:
+    torch.softmax(x, axis, out.dtype, out=out)
 
 
 SOFTMAX = Op(
     name="ai.onnx.Softmax",
     inputs=("input",),
-    launch=launch,
+    launch=Prepared(prepare),
     outputs=outputs,
-    cost=lambda x, **_: Cost(flops=None, bytes=2 * x.size * x.itemsize),
+    cost=moved_once(outputs),
     reference=reference,
-    space=lambda x, axis=-1: _HABITS.space(x, (axis % x.ndim,)),
-    default=lambda x, axis=-1: _HABITS.default(x, (axis % x.ndim,)),
+    space=lambda x, axis=-1, **_: _ROWS.space(x, (axis % x.ndim,)),
+    default=lambda x, axis=-1, **_: _ROWS.default(x, (axis % x.ndim,)),
     bound=bound,
     peers={"torch": _with_torch},
     family="reduction",

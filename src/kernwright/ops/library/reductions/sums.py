@@ -12,12 +12,17 @@ from kernwright.errors import ArgumentError
 ROUNDING = 2.0**-24
 
 
-def summed_dtype(op: str, x: HostArray, dtype: Any) -> DType:
+def result_dtype(op: str, x: HostArray, dtype: Any) -> DType:
     """That of the input, unless the attribute `dtype` names another to convert it to."""
     result = x.dtype if dtype is None else dtypes.as_dtype(dtype)
     if result == dtypes.bool_ or (dtypes.is_float(x.dtype) and not dtypes.is_float(result)):
-        raise ArgumentError(f"{op} cannot add up {x.dtype} as {result}; ask for another dtype")
+        raise ArgumentError(f"{op} cannot give {result} for {x.dtype}; ask for another dtype")
     return result
+
+
+def accumulator(dtype: DType) -> DType:
+    """What holds partial sums and extremes of a dtype."""
+    return dtypes.float32 if dtypes.is_float(dtype) else dtypes.int64
 
 
 def exact(x: HostArray, dtype: DType) -> HostArray:

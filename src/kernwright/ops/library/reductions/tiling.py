@@ -6,157 +6,160 @@ A grid step takes `ROWS` rows. Where there are too few for the threads, each is 
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from kernwright import dtypes
-from kernwright import language as kw
 from kernwright.dtypes import DType, HostArray
-from kernwright.errors import ArgumentError
+from kernwright.hardware.host import host_cpu
+from kernwright.hardware.resources import SHORT_AXIS
 from kernwright.ir.options import Options
-from kernwright.ops.library.reductions.layout import Geometry, Layout, Shape, View, lay_out
+from kernwright.ops.definition import Cost, TensorSpec
+from kernwright.ops.library.attributes import check_integer
+from kernwright.ops.library.blocks import divide, equal_block
+from kernwright.ops.library.reductions.layout import Layout, Shape, lay_out
 from kernwright.runtime.devices import get_device
+from kernwright.runtime.kernel import Kernel, launcher
 from kernwright.tuner.space import Config, Space
 
 _MOST_SPLITS = 1024
-_LEAST_SHARED = 1 << 14
-"""Fewer elements than this are not worth waking a thread for."""
 _LONGEST_COLUMN = 4096
 """A column is summed term by term, so it is cut into parts to keep the error small."""
 _LONGEST_ROW = 1 << 22
-_ROW_COUNTS = (1, 2, 4, 8, 16, 32)
+_ROW_COUNTS = (1, 2, 4, 8, 16, 32, 64)
 _COLUMN_COUNTS = (16, 64, 256, 1024, 4096)
 
 
-@kw.func
-def blocks(KEPT: int, ROWS: int, block: int) -> Any:
-    """For a grid over `x.shape[: KEPT + 1]`, whose tiles have the rows as their first axis."""
-    return (None,) * (KEPT - 1) + (ROWS, block)
-
-
-@kw.func
-def within(tile: Any) -> Any:
-    """The axes within a tile's rows."""
-    return tuple(range(1, tile.ndim))
-
-
-@kw.func
-def beside(statistic: Any, tile: Any) -> Any:
-    """One value for each row, shaped to broadcast against the rows."""
-    return statistic[(...,) + (None,) * (tile.ndim - 1)]
-
-
-@kw.func
-def broadcast(other: Any, x: Any, index: Any) -> Any:
-    """The part of a tensor with fewer leading axes that goes with `x[index]`."""
-    return other[index[x.ndim - other.ndim :]]
-
-
 @dataclass(frozen=True, slots=True)
-class Tiling:
-    layout: Layout
-    length: int
-    block: int
-    """The length of a part, along the first axis within a row."""
-    parts: int
-    keywords: Mapping[str, Any]
-    """The constants and options that all these kernels take."""
-    changes: tuple[tuple[int, View], ...]
+class RowKernel:
+    """A kernel of `(*arrays, *statistics, *partials, *scalars, block, KEPT, ROWS, **constants)`."""
 
-    def partials(self, dtype: DType, *slots: int) -> HostArray | None:
-        """Room for what each part comes to, as `(*slots, *batch, row, part)`, if rows are cut."""
-        if self.parts == 1:
-            return None
-        *batch, rows = self.layout.shape[: self.layout.kept]
-        if self.layout.side_by_side:
-            return np.empty((*slots, *batch, self.parts, rows), dtype).swapaxes(-1, -2)
-        return np.empty((*slots, *batch, rows, self.parts), dtype)
-
-
-def as_rows(
-    axes: Shape, arrays: Sequence[HostArray | None], config: Config, statistics: int = 0
-) -> tuple[Tiling, list[Any]]:
-    """The tiling, and the arrays' views. See `lay_out` for the arguments."""
-    geometries = [None if array is None else (array.shape, array.strides) for array in arrays]
-    tiling = _tiling(axes, statistics, *geometries, **config)
-    views: list[Any] = list(arrays)
-    for number, view in tiling.changes:
-        views[number] = view.of(views[number])
-    return tiling, views
-
-
-@functools.lru_cache(maxsize=1024, typed=True)
-def _tiling(
-    axes: Shape,
-    statistics: int,
-    *arrays: Geometry | None,
-    ROWS: int,
-    SPLITS: int,
-    PREFETCH: int,
-    STREAMING: bool = False,
-) -> Tiling:
-    for name, value in (("ROWS", ROWS), ("SPLITS", SPLITS)):
-        if type(value) is not int or value < 1:
-            raise ArgumentError(f"{name} must be a positive integer, not {value!r}")
-    layout = lay_out(axes, arrays, statistics)
-    longest = _LONGEST_COLUMN if layout.side_by_side else _LONGEST_ROW
-    wanted = min(max(SPLITS, -(-layout.length // longest)), _MOST_SPLITS)
-    if layout.kept + 2 > dtypes.MAX_RANK:  # No room for the partial results' own axes.
-        wanted = 1
-    size = max(layout.shape[layout.kept], 1)
-    block = -(-size // wanted)
-    if block > 256:
-        block += -block % 64  # Whole vectors, and no cache line shared between threads.
-    alone = wanted == 1 and layout.rows * layout.length < 2 * _LEAST_SHARED
-    options = Options(prefetch=PREFETCH, streaming=STREAMING, threads=1 if alone else None)
-    keywords = {"KEPT": layout.kept, "ROWS": ROWS, "options": options}
-    changes = tuple((number, view) for number, view in enumerate(layout.views) if view)
-    return Tiling(layout, layout.length, block, -(-size // block), keywords, changes)
-
-
-@dataclass(frozen=True, slots=True)
-class Habits:
-    """What decides a kernel's best tiles."""
-
-    revisits: bool
+    kernel: Kernel
+    least_shared: int
+    """The fewest elements that are worth waking a thread for."""
+    revisits: bool = False
     """Whether it passes over a tile several times, which should then stay in the cache."""
-    writes_rows: bool
+    writes_rows: bool = False
     """Whether its output is as large as its input."""
+    always_in_parts: bool = False
+    prefetch: int = 0
+    """For a kernel that computes so long on each tile that the processor stops fetching ahead."""
+
+    def prepare(
+        self,
+        axes: Shape,
+        arrays: Sequence[HostArray | None],
+        statistics: Sequence[HostArray | None] = (),
+        partials: Sequence[tuple[DType, Shape]] = (),
+        scalars: Sequence[float] = (),
+        *,
+        ROWS: int,
+        SPLITS: int,
+        PREFETCH: int,
+        STREAMING: bool = False,
+        **constants: Any,
+    ) -> Callable[..., None]:
+        """Gives `f(*arrays, *statistics)`, which are as `lay_out` takes them.
+
+        For each of `partials`, a dtype and the shape of what a part comes to, the kernel gets room
+        as `(*shape, *batch, row, part)`, or None if rows stay whole.
+        """
+        check_integer(self.kernel.function.__name__, "ROWS", ROWS, 1, 1 << 14)
+        check_integer(self.kernel.function.__name__, "SPLITS", SPLITS, 1)
+        layout = lay_out(axes, arrays, statistics)
+        if not layout.rows or not layout.length:
+            return lambda *arrays: None
+        block = _block(layout, SPLITS)
+        parts = divide(layout.shape[layout.kept], block)
+        alone = SPLITS == 1 and layout.rows * layout.length < 2 * self.least_shared
+        unroll = 4 if layout.side_by_side or layout.shape[-1] >= 32 else 1
+        options = Options(
+            prefetch=PREFETCH, streaming=STREAMING, unroll=unroll, threads=1 if alone else None
+        )
+        run = launcher(self.kernel, options, KEPT=layout.kept, ROWS=ROWS, **constants)
+        changes = [(number, view.of) for number, view in enumerate(layout.views) if view]
+        makers, rest = [], (*(None for _ in partials), *scalars, block)
+        if parts > 1 or self.always_in_parts:
+            makers = [functools.partial(_room, layout, parts, *wanted) for wanted in partials]
+            rest = (*scalars, block)
+
+        def launch(*arrays: Any) -> None:
+            views = list(arrays)
+            for number, view_of in changes:
+                views[number] = view_of(views[number])
+            for make in makers:
+                views.append(make())
+            run(*views, *rest)
+
+        return launch
 
     def default(self, x: HostArray, axes: Shape) -> Config:
-        layout, device = lay_out(axes, [(x.shape, x.strides)]), get_device()
-        length, count = max(layout.length, 1), layout.shape[layout.kept - 1]
-        if layout.side_by_side:
-            fitting = device.resources.l2 // 8 // length if self.revisits else 1024
-            rows = _largest(_COLUMN_COUNTS[1:], min(fitting, 4 * count))
-        else:
+        layout, device = lay_out(axes, [x]), get_device()
+        length, count = max(layout.length, 1), max(layout.shape[layout.kept - 1], 1)
+        splits = 1
+        if not layout.side_by_side:
             rows = _largest(_ROW_COUNTS, min(count, 2048 // length))
             if not self.revisits and count >= 16 * device.threads:
                 rows = max(rows, 4)
-        steps = max(layout.rows // max(count, 1) * -(-count // rows), 1)
-        threads = min(device.threads, x.size // _LEAST_SHARED)
-        splits = 1
+        elif self.always_in_parts:
+            rows = _largest(_COLUMN_COUNTS, min(4 * count, 1024))
+            splits = divide(min(rows, count) * length * x.itemsize, device.resources.l2 // 4)
+        else:
+            rows = _largest(_COLUMN_COUNTS, min(4 * count, 256 if self.revisits else 1024))
+        steps = max(layout.rows // count, 1) * divide(count, rows) * splits
+        threads = min(device.threads, x.size // self.least_shared)
         if threads > 1 and -steps % threads > steps // 4:
-            splits = threads // math.gcd(steps, threads)
-        cached = x.nbytes <= device.threads * device.resources.l2 // 2
-        config = {"ROWS": rows, "SPLITS": splits, "PREFETCH": 0 if cached else 2048}
-        return config | ({"STREAMING": False} if self.writes_rows else {})
+            splits *= threads // math.gcd(steps, threads)
+        far = x.nbytes > device.threads * device.resources.l2
+        config = {"ROWS": rows, "SPLITS": splits, "PREFETCH": self.prefetch if far else 0}
+        if self.writes_rows:
+            whole_lines = not layout.side_by_side and 1024 <= length <= SHORT_AXIS and splits == 1
+            config["STREAMING"] = whole_lines and 2 * x.nbytes > host_cpu().l3
+        return config
 
     def space(self, x: HostArray, axes: Shape) -> Space:
-        layout, default = lay_out(axes, [(x.shape, x.strides)]), self.default(x, axes)
+        layout, splits = lay_out(axes, [x]), self.default(x, axes)["SPLITS"]
         counts = _COLUMN_COUNTS if layout.side_by_side else _ROW_COUNTS
         most = max(4 * layout.shape[layout.kept - 1], counts[0])
-        threads = get_device().threads
-        splits = {1, default["SPLITS"], *(n for n in (threads, 4 * threads) if n <= layout.length)}
+        others = (splits // 2, 2 * splits, get_device().threads * splits)
         values: dict[str, Sequence[Any]] = {
             "ROWS": [count for count in counts if count <= most],
-            "SPLITS": sorted(splits),
+            "SPLITS": sorted({1, splits, *(n for n in others if 0 < n <= layout.length)}),
             "PREFETCH": [0, 512, 2048, 8192],
         }
         return Space(values | ({"STREAMING": [False, True]} if self.writes_rows else {}))
+
+
+def moved_once(outputs: Callable[..., Sequence[TensorSpec]]) -> Callable[..., Cost]:
+    """The cost of an op that reads each input and writes each output once."""
+
+    def cost(*inputs: HostArray | None, **attributes: Any) -> Cost:
+        read = [TensorSpec(x.shape, x.dtype) for x in inputs if x is not None]
+        specs = (*read, *outputs(*inputs, **attributes))
+        return Cost(flops=None, bytes=sum(math.prod(x.shape) * x.dtype.itemsize for x in specs))
+
+    return cost
+
+
+def _block(layout: Layout, splits: int) -> int:
+    """The length of a part, along the first axis within a row."""
+    size = layout.shape[layout.kept]
+    if layout.kept + 2 > dtypes.MAX_RANK:  # No room for the partial results' own axes.
+        return size
+    longest = _LONGEST_COLUMN if layout.side_by_side else _LONGEST_ROW
+    parts = min(max(splits, divide(layout.length, longest)), _MOST_SPLITS)
+    # Long parts are whole vectors, and share no cache line.
+    return equal_block(size, parts, 64 if size > 1024 * parts else 1)
+
+
+def _room(layout: Layout, parts: int, dtype: DType, shape: Shape) -> HostArray:
+    *batch, rows = layout.shape[: layout.kept]
+    if layout.side_by_side:
+        return np.empty((*shape, *batch, parts, rows), dtype).swapaxes(-1, -2)
+    return np.empty((*shape, *batch, rows, parts), dtype)
 
 
 def _largest(choices: Sequence[int], limit: int) -> int:
