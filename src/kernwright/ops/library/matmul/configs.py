@@ -72,12 +72,12 @@ def _default(problem: Problem) -> Config:
     m, k, n, l2 = problem.m, problem.k, problem.n, problem.device.l2
     rows, columns = register_tiles(problem)[0]
     streams = problem.b_streams and n * problem.itemsize >= 2048
-    size, group = problem.itemsize, problem.group
+    size, group, wide = problem.itemsize, problem.group, problem.device.registers >= 32
     # When `b` streams, a pass reads `depth` of its rows side by side, and the processor's
     # prefetcher follows only so many: at 32 the bandwidth halved on a Skylake Xeon. With more
     # arithmetic for each byte of `b`, deeper passes pay.
     if m <= rows:
-        depth = 32 if problem.sparse else (8 if m <= 2 else 16) * (2 if size == 1 else 1)
+        depth = 32 if problem.sparse else (16 if m > 2 and wide else 8) * (2 if size == 1 else 1)
         variant, depth, widest = "skinny", depth if streams else 64, _WIDEST
     elif streams and m <= 48:
         depth = 64 if size == 1 or problem.sparse else 24 if size == 4 else 32
@@ -89,7 +89,8 @@ def _default(problem: Problem) -> Config:
         # Where `a` is staged too, wider blocks share that cost.
         variant, depth = "large", (512 if l2 >= 1 << 20 else 256) * (1 + problem.plain_a) * group
         widest = min(l2 * group // (8 * min(depth, k)), 4096)
-    prefetch = (128 if m == 1 else 64) * max(size, 2)
+    # With AVX2's shorter vectors, a prefetch for each line costs more than it saves in the cache.
+    fetches = streams and (wide or m > 1) if variant != "large" else wide or problem.b_streams
     down, across, splits = cut(problem, variant, (rows, columns), widest)
     return {
         "VARIANT": variant,
@@ -99,7 +100,7 @@ def _default(problem: Problem) -> Config:
         "REGISTERS": f"{rows}x{columns}",
         "DEPTH": depth,
         "STAGE_A": not problem.plain_a or (streams and variant == "medium"),
-        "PREFETCH": prefetch if streams or variant == "large" else 0,
+        "PREFETCH": (128 if m == 1 else 64) * max(size, 2) if fetches else 0,
     }
 
 
@@ -141,7 +142,7 @@ def space(a: HostArray, b: HostArray, extras: Extras = NO_EXTRAS) -> Space:
             ],
             "DEPTH": sorted(x for x in depths if x < 2 * problem.k or x == base["DEPTH"]),
             "STAGE_A": [False, True] if problem.itemsize == 4 else [True],
-            "PREFETCH": [0, base["PREFETCH"]]
+            "PREFETCH": [0, base["PREFETCH"] or 256]
             if base["VARIANT"] == "large"
             else [0, 128, 256, 512, 1024],
         }

@@ -60,7 +60,7 @@ def linear(
     device: str | None = None,
 ) -> Any:
     """`input @ weight.T + bias`, then "relu", "gelu", "gelu_tanh", "silu", "sigmoid" or "tanh"."""
-    inputs = _given(input, weight, bias)
+    inputs = (input, weight) if bias is None else (input, weight, bias)
     if activation is None:
         return call_built_in("ai.onnx.Gemm", inputs, {"transB": 1}, out, device)
     if not isinstance(activation, str) or activation not in ACTIVATION_OPS:

@@ -1,7 +1,7 @@
 """Gemm and FusedGemm: activation(alpha * a @ b + beta * c)."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,20 +20,6 @@ from kernwright.ops.library.matmul.views import Extras, check_broadcasts, produc
 _ACTIVATIONS = {op: ACTIVATIONS[name] for name, op in ACTIVATION_OPS.items()}
 
 
-class _Terms(NamedTuple):
-    """A call's inputs and attributes, as `multiply` takes them."""
-
-    a: HostArray
-    b: HostArray
-    extras: Extras
-    alpha: float
-    beta: float
-    activation: Activation | None
-
-    def scaled_bias(self) -> HostArray | float:
-        return 0.0 if self.extras.bias is None else self.beta * self.extras.bias.astype(np.float64)
-
-
 def _terms(
     a: HostArray,
     b: HostArray,
@@ -43,10 +29,22 @@ def _terms(
     transA: int = 0,
     transB: int = 0,
     activation: str = "",
-) -> _Terms:
+) -> tuple[HostArray, HostArray, Extras, Activation | None]:
+    """A call's inputs and attributes, as `multiply` takes them."""
     a, b = a.mT if transA and a.ndim > 1 else a, b.T if transB else b
-    extras = Extras(bias=c if beta else None)  # Or a NaN in `c` would be passed on.
-    return _Terms(a, b, extras, float(alpha), float(beta), _ACTIVATIONS.get(activation))
+    bias = c if beta else None  # Or a NaN in `c` would be passed on.
+    extras = Extras(None, None, _factor(alpha), None, bias, _factor(beta))
+    return a, b, extras, _ACTIVATIONS.get(activation)
+
+
+def _factor(value: float) -> HostArray | None:
+    return None if value == 1 else np.array(value, np.float32)
+
+
+def _summands(product: HostArray, extras: Extras) -> tuple[HostArray, HostArray]:
+    alpha, beta = (1 if x is None else x for x in (extras.a_scale, extras.bias_scale))
+    bias = np.asarray(0 if extras.bias is None else extras.bias, np.float64)
+    return alpha * product, beta * bias
 
 
 def launch(
@@ -81,8 +79,8 @@ def outputs(
     if b.ndim != 2:
         raise ArgumentError(f"Gemm: the weight B must be a matrix, not of shape {b.shape}")
     check_floats("Gemm's inputs", a, b, c)
-    terms = _terms(a, b, transA=transA, transB=transB)
-    shape = product_shape("Gemm", terms.a.shape, terms.b.shape)
+    left, right, *_ = _terms(a, b, transA=transA, transB=transB)
+    shape = product_shape("Gemm", left.shape, right.shape)
     check_broadcasts("Gemm", "the bias C", c, shape)
     return [TensorSpec(shape, a.dtype)]
 
@@ -103,25 +101,23 @@ def fused_outputs(
 
 
 def cost(*inputs: Any, **attributes: Any) -> Cost:
-    a, b, extras, *_ = _terms(*inputs, **attributes)
+    a, b, extras, _ = _terms(*inputs, **attributes)
     return product_cost(outputs(a, b)[0], a, b, extras.bias)
 
 
 def reference(*inputs: Any, **attributes: Any) -> list[HostArray]:
-    terms = _terms(*inputs, **attributes)
-    result = terms.alpha * true_product(terms.a, terms.b) + terms.scaled_bias()
-    return [terms.activation.reference(result) if terms.activation else result]
+    a, b, extras, activation = _terms(*inputs, **attributes)
+    result = np.add(*_summands(true_product(a, b), extras))
+    return [activation.reference(result) if activation else result]
 
 
 def bound(*inputs: Any, **attributes: Any) -> list[HostArray]:
-    """The product's error, and a rounding for each of alpha, beta, their products and the sum."""
-    terms = _terms(*inputs, **attributes)
-    product, error = product_and_error(terms.a, terms.b)
-    product, bias = terms.alpha * product, terms.scaled_bias()
-    error = abs(terms.alpha) * error + (np.abs(product) + np.abs(bias)) * 2.0**-22
-    if terms.activation:
-        error = STEEPEST * error + terms.activation.bound(product + bias)
-    return [error]
+    """The product's error, and the roundings of the two scalings and the sum."""
+    a, b, extras, activation = _terms(*inputs, **attributes)
+    product, error = product_and_error(a, b)
+    (product, bias), (error, _) = _summands(product, extras), _summands(error, extras)
+    error = np.abs(error) + (np.abs(product) + np.abs(bias)) * 2.0**-22
+    return [STEEPEST * error + activation.bound(product + bias) if activation else error]
 
 
 def summed_axes(

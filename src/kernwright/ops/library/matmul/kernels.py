@@ -1,6 +1,6 @@
 """The one kernel behind every product, and its launch.
 
-out = activation(alpha * a_scale * b_scale * (a - a_zero) @ (b - b_zero) + beta * bias)
+out = activation(a_scale * b_scale * (a - a_zero) @ (b - b_zero) + bias_scale * bias)
 
 Each op leaves out what it does not need, and that part is not compiled.
 """
@@ -43,14 +43,16 @@ def expand(values: Any, positions: Any, start: Any, count: Any, index: Any) -> A
 
 
 @kw.func
+def scaled(tile: Any, scale: Any, index: Any) -> Any:
+    return tile if scale is None else tile * broadcast(scale, index)
+
+
+@kw.func
 def finish(total: Any, index: Any, epilogue: Any) -> Any:
-    alpha, a_scale, b_scale, beta, bias, activation = epilogue
-    if alpha is not None:
-        total *= alpha
-    if a_scale is not None:
-        total *= broadcast(a_scale, index) * broadcast(b_scale, index)
+    a_scale, b_scale, bias, bias_scale, activation = epilogue
+    total = scaled(scaled(total, a_scale, index), b_scale, index)
     if bias is not None:
-        total += broadcast(bias, index) if beta is None else beta * broadcast(bias, index)
+        total += scaled(broadcast(bias, index), bias_scale, index)
     return total if activation is None else activation(total)
 
 
@@ -63,22 +65,17 @@ def product(
     a_scale: kw.Tensor,
     b_scale: kw.Tensor,
     bias: kw.Tensor,
+    bias_scale: kw.Tensor,
     positions: kw.Tensor,
     parts: kw.Tensor,
     out: kw.Tensor,
-    alpha: float,
-    beta: float,
     bm: int,
     bn: int,
     bk: int,
-    WEIGHTED: kw.Const[bool],
-    ACTIVATION: kw.Const[Any],
+    ACTIVATION: kw.Const[Any] = None,
 ) -> None:
     """With `parts`, threads share each sum, `bk` terms at a time."""
-    epilogue = (
-        *(alpha if WEIGHTED else None, a_scale, b_scale),
-        *(beta if WEIGHTED else None, bias, ACTIVATION),
-    )
+    epilogue = a_scale, b_scale, bias, bias_scale, ACTIVATION
     if parts is None:
         for index in kw.grid(out.shape, (None,) * (out.ndim - 2) + (bm, bn)):
             *batch, m, n = index
@@ -104,8 +101,6 @@ def multiply(
     a: HostArray,
     b: HostArray,
     extras: views.Extras = views.NO_EXTRAS,
-    alpha: float = 1.0,
-    beta: float = 1.0,
     activation: Activation | None = None,
     *,
     out: HostArray,
@@ -125,9 +120,9 @@ def multiply(
         bk = max(1, -(-length // (SPLIT_K * 64))) * 64
         dtype = dtypes.int32 if a.itemsize == 1 else dtypes.float32
         parts = np.empty((-(-length // bk), *out.shape), dtype)
-    product(
-        *(a, b, *extras, parts, out, alpha, beta, BM, BN, bk),
-        WEIGHTED=alpha != 1 or beta != 1,
-        ACTIVATION=activation and activation.function,
-        options=configs.options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH),
-    )
+    arguments = (a, b, *extras, parts, out, BM, BN, bk)
+    options = configs.options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH)
+    if activation is None:  # A launch with no constants is quicker.
+        product(*arguments, options=options)
+    else:
+        product(*arguments, ACTIVATION=activation.function, options=options)

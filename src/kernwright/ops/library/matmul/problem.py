@@ -13,6 +13,7 @@ from kernwright.runtime.devices import get_device
 
 # Less work than this many multiply-adds is done before a second thread could start.
 _SHARED_WORK = 1 << 18
+_BEYOND_CACHES = 16 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +73,8 @@ def register_tiles(problem: Problem) -> list[tuple[int, int]]:
         rows = 4 if m > 2 else m
         widths = {1: (8, 4), 2: (8, 4) if wide else (4, 2), 4: (4, 2) if wide else (3, 2)}
         tiles = [(rows, vectors) for vectors in widths[rows]]
+    if m == 1 and not wide and problem.itemsize == 4 and problem.k * n * 4 > _BEYOND_CACHES:
+        tiles.reverse()  # Main memory is quickest if the rows advance in short steps.
     if problem.sparse:  # Unpacking takes many registers.
         tiles = [(rows, min(vectors, 4 if wide else 2)) for rows, vectors in tiles]
     if problem.group > 1:  # Bytes interleave in powers of two, and pmaddwd needs a spare register.

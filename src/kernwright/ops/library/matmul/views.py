@@ -13,13 +13,14 @@ _FEW = 48
 
 
 class Extras(NamedTuple):
-    """A product's further inputs. The first five broadcast against its matrices."""
+    """A product's further inputs. All but the last broadcast against its matrices."""
 
     a_zero: HostArray | None = None
     b_zero: HostArray | None = None
     a_scale: HostArray | None = None
     b_scale: HostArray | None = None
     bias: HostArray | None = None
+    bias_scale: HostArray | None = None
     positions: HostArray | None = None
     """Given if `b` holds only the values of a 2:4 sparse matrix."""
 
@@ -58,13 +59,12 @@ def as_matrices(
 ) -> tuple[HostArray, HostArray, HostArray, Extras]:
     """Views with at least two axes and the same batch axes, laid out for the fastest product."""
     if not a.ndim == b.ndim == 2:
-        a, b, out = _with_same_axes(a, b, out, all(x is None or x.ndim < 2 for x in extras[:5]))
+        a, b, out = _with_same_axes(a, b, out, extras)
     rows, columns = out.shape[-2:]
     # A large operand is best read as it lies. So with few columns, `a` becomes the right operand.
     if columns < rows:
-        turn = (
-            columns <= _FEW if _is_transposed(a) else columns <= 4 and runs_along_sums(b.mT, a.mT)
-        )
+        along = columns <= 4 and runs_along_sums(b.mT, a.mT)
+        turn = along or (columns <= _FEW and _is_transposed(a))
     else:
         # Rows that fill vectors make a right operand, and a transposed `b` a plain left one.
         turn = rows <= _FEW and rows < columns and _is_transposed(b) and not runs_along_sums(a, b)
@@ -81,16 +81,20 @@ def runs_along_sums(a: HostArray, b: HostArray) -> bool:
 
 
 def _with_same_axes(
-    a: HostArray, b: HostArray, out: HostArray, fold: bool
+    a: HostArray, b: HostArray, out: HostArray, extras: Extras
 ) -> tuple[HostArray, HostArray, HostArray]:
-    """`fold` allows batch axes to become rows."""
     if not out.ndim:
         return a[None], b[:, None], out[None, None]
     if b.ndim == 1:
         b, out = b[:, None], out[..., None]
     if a.ndim == 1:
         a, out = a[None], out[..., None, :]
-    return _with_few_batch_axes(a, b, out, fold) if out.ndim > 2 else (a, b, out)
+    if out.ndim == 2:
+        return a, b, out
+    fold = out.size and a.size and not [x for x in extras[:-1] if x is not None and x.ndim > 1]
+    if fold and b.ndim == 2 and a.flags.c_contiguous and out.flags.c_contiguous:
+        return a.reshape(-1, a.shape[-1]), b, out.reshape(-1, out.shape[-1])  # The usual case.
+    return _with_few_batch_axes(a, b, out, bool(fold))
 
 
 def _is_transposed(x: HostArray) -> bool:
@@ -107,7 +111,7 @@ def _with_few_batch_axes(
     kept = len(batch)
     while kept and (kept - len(batch) - 3 < -b.ndim or b.shape[kept - len(batch) - 3] == 1):
         kept -= 1
-    if fold and kept < len(batch) and out.size and a.size:
+    if fold and kept < len(batch):
         with contextlib.suppress(ValueError):
             folded = len(batch) - kept + 2
             rows = a.reshape((*a.shape[:-folded], -1, a.shape[-1]), copy=False)
