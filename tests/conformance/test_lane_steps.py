@@ -149,3 +149,35 @@ def test_overlapping_vectors_add_to_no_element_twice(device, scatters, turned):
         expected = x + y
         add_in_place(x, y, np.arange(length, dtype=np.int32) if scatters else None, device=device)
         assert_equal(x, expected)
+
+
+@kw.kernel
+def interleave(a: kw.Tensor, b: kw.Tensor, out: kw.Tensor, READS_BACK: kw.Const[bool]):
+    half, _ = kw.static((a.shape[1], b.shape[1]))
+    for m in kw.grid(out.shape[0], 2):
+        out[m, 1 : 2 * half + 1 : 2] = a[m, :]
+        out[m, 2 : 2 * half + 2 : 2] = out[m, 1 : 2 * half + 1 : 2] if READS_BACK else b[m, :]
+
+
+@pytest.mark.parametrize("reads_back", [False, True])
+@pytest.mark.parametrize(
+    ("half", "dtype"), [(1, kw.float32), (21, kw.float32), (19, kw.uint8)], ids=str
+)
+def test_stores_to_alternate_elements(device, half, dtype, reads_back):
+    a, b, out = (
+        whole((3, half), dtype),
+        whole((3, half), dtype, 1),
+        poisoned((3, 2 * half + 3), dtype),
+    )
+    expected = out.copy()
+    expected[:, 1:-2] = np.stack([a, a if reads_back else b], axis=2).reshape(3, -1)
+    interleave(a, b, out, READS_BACK=reads_back, device=device)
+    assert_equal(out, expected)
+
+
+@pytest.mark.parametrize("name", ["avx512", "avx2", "neon"])
+def test_stores_to_alternate_elements_go_out_as_whole_vectors(name):
+    a, out = np.zeros((3, 32), np.float32), np.zeros((3, 70), np.float32)
+    text = interleave.source(a, a, out, READS_BACK=False, target="llvm", device=f"cpu:{name}")
+    assert "store float" not in text
+    assert "masked.store" not in text

@@ -76,6 +76,8 @@ def store(evaluator: Evaluator, node: ir.Store) -> None:
         sweeps.sweep(evaluator, ranges, axis, visit, unroll, _distance_to_line(evaluator, node))
     elif node.value.shape and node.mask is None and axes and not _may_read_itself(evaluator, node):
         sweeps.copy(evaluator, node.value, ranges, axis, write)
+    elif not contiguous and cost <= 1 and len(ranges) == 1:
+        sweeps.sweep(evaluator, ranges, None, visit)  # A vector would only be taken apart again.
     else:
         sweeps.sweep(evaluator, ranges, axis, visit)
 

@@ -33,7 +33,7 @@ def apply(node: ir.Elementwise, operands: Sequence[Reg], target: Target) -> Reg:
     if op == "neg" and dtype != dtypes.float32:
         return binary("sub", dtype, emitter.constant(0, x.element), x)
     if len(operands) == 1:
-        return _float_unary(op, x, target) if dtype == dtypes.float32 else _integer_unary(op, x)
+        return _float_unary(op, x) if dtype == dtypes.float32 else _integer_unary(op, x)
     return binary(op, dtype, x, operands[1])
 
 
@@ -77,7 +77,7 @@ def _affine(op: str, a: Reg, b: Reg) -> tuple[Reg, int] | None:
     return (a.emitter.binary(op, first[0], second[0]), step) if abs(step) < 1 << 16 else None
 
 
-def _float_unary(op: str, x: Reg, target: Target) -> Reg:
+def _float_unary(op: str, x: Reg) -> Reg:
     emitter = x.emitter
     if op in _INTRINSICS:
         return emitter.intrinsic(_INTRINSICS[op], x)
@@ -87,7 +87,7 @@ def _float_unary(op: str, x: Reg, target: Target) -> Reg:
         return emitter.compare("uno", x, x)
     if op == "rsqrt":
         return emitter.binary("fdiv", 1.0, emitter.intrinsic("sqrt", x))
-    result: Reg = getattr(maths, op)(x, target)
+    result: Reg = getattr(maths, op)(x)
     return result
 
 

@@ -161,7 +161,7 @@ class _Reader:
         return self.known[key]
 
     def load(self, source: Memory, place: memory.Place, point: Point, valid: Reg | None) -> Reg:
-        return memory.load(source, place, point.lanes, point.active, valid, self.evaluator.target)
+        return memory.load(source, place, point.lanes, point.active, valid)
 
     def compute(self, value: ir.Value, point: Point) -> Reg:
         evaluator = self.evaluator

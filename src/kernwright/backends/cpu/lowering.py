@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Sequence
 
 from kernwright import dtypes
-from kernwright.backends.cpu import abi, assignments, entry, flow, reductions, scans
+from kernwright.backends.cpu import abi, assignments, entry, flow, interleaving, reductions, scans
 from kernwright.backends.cpu.abi import Status
 from kernwright.backends.cpu.emitter import Emitter, Reg
 from kernwright.backends.cpu.evaluation import Evaluator
@@ -98,7 +98,8 @@ class _Statements:
 
     def block(self, block: ir.Block) -> None:
         evaluator, emitter = self.evaluator, self.emitter
-        for node in schedule(block, evaluator.plan, bool(evaluator.options.streaming)):
+        statements = schedule(block, evaluator.plan, bool(evaluator.options.streaming))
+        for node in interleaving.paired(evaluator, statements):
             emitter.fence()
             match node:
                 case Pass():
@@ -113,6 +114,8 @@ class _Statements:
                     buffer = assignments.allocate(evaluator, node, node)
                     assignments.fill(evaluator, buffer, node)
                     evaluator.buffers[node] = buffer
+                case interleaving.Pair():
+                    interleaving.store(evaluator, node)
                 case ir.Store():
                     assignments.store(evaluator, node)
                 case ir.Require():

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 from kernwright.backends.cpu import flow
 from kernwright.backends.cpu.emitter import Reg, suffix
-from kernwright.backends.cpu.target import Target
 
 # From 0 to ln(2), and exact at both ends; error 1e-7.
 _EXP = (1.0, 1.00000656, 0.499860048, 0.167611241, 0.0389498621, 0.0117455432)
@@ -48,7 +47,7 @@ def _clamp(x: Reg, low: float, high: float) -> Reg:
     return x.emitter.maximum(low, x.emitter.minimum(high, x))
 
 
-def exp(x: Reg, target: Target) -> Reg:
+def exp(x: Reg) -> Reg:
     """2^n e^rest, with n rounded down. So 2^n is 0 or infinity just where the result should be.
 
     A subnormal result would be very slow to compute, and to compute with.
@@ -88,7 +87,7 @@ def _with_log_limits(x: Reg, result: Reg) -> Reg:
     )
 
 
-def log(x: Reg, target: Target) -> Reg:
+def log(x: Reg) -> Reg:
     emitter = x.emitter
     subnormal = x < 2.0**-126
     result = _logarithm(emitter.select(subnormal, x * 2.0**24, x), 5)
@@ -124,11 +123,11 @@ def _saturating(x: Reg, limit: float, above: Sequence[float], below: Sequence[fl
     return _clamp(x * (_polynomial(square, above) / _polynomial(square, below)), -1.0, 1.0)
 
 
-def erf(x: Reg, target: Target) -> Reg:
+def erf(x: Reg) -> Reg:
     return _saturating(x, *_ERF)
 
 
-def tanh(x: Reg, target: Target) -> Reg:
+def tanh(x: Reg) -> Reg:
     return _saturating(x, *_TANH)
 
 
@@ -180,9 +179,9 @@ def _far_circular(x: Reg, name: str, phase: float) -> Reg:
     return emitter.effect("float", x.lanes, f"call {x.type} @{helper}({x})", x)
 
 
-def sin(x: Reg, target: Target) -> Reg:
+def sin(x: Reg) -> Reg:
     return _circular(x, "sin", 0.0)
 
 
-def cos(x: Reg, target: Target) -> Reg:
+def cos(x: Reg) -> Reg:
     return _circular(x, "cos", 0.5)

@@ -9,7 +9,6 @@ from kernwright.backends.cpu import flow
 from kernwright.backends.cpu.conversions import element_of
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.masks import both, by_shortcut, first_lanes
-from kernwright.backends.cpu.target import Target
 from kernwright.backends.cpu.transfers import (
     CACHE_LINE,
     LARGEST_SHUFFLED_STEP,
@@ -109,9 +108,7 @@ def prefetch(pointer: Reg, level: int) -> None:
         pointer.emitter.statement(text, pointer)
 
 
-def load(
-    memory: Memory, place: Place, lanes: int, active: Reg | None, valid: Reg | None, target: Target
-) -> Reg:
+def load(memory: Memory, place: Place, lanes: int, active: Reg | None, valid: Reg | None) -> Reg:
     """Lanes that are not `valid` give zero, and those that are not `active` give anything.
 
     Where all lanes lie at one address the result may be a scalar.
