@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import runpy
 import shutil
 import tempfile
 from pathlib import Path
@@ -24,6 +25,9 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run the tests marked slow")
+    parser.addoption(
+        "--mimic", metavar="SET", help="run the code made for another vector set, such as avx512"
+    )
 
 
 def pytest_configure(config):
@@ -32,6 +36,8 @@ def pytest_configure(config):
     folder = tempfile.mkdtemp(prefix="kernwright-tests-")
     patch = pytest.MonkeyPatch()
     patch.setenv("KERNWRIGHT_HOME", folder)
+    if name := config.getoption("--mimic"):
+        runpy.run_path(str(Path(__file__).with_name("mimicry.py")))["mimic"](name, patch)
     config.add_cleanup(patch.undo)
     config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
 
