@@ -97,6 +97,19 @@ def test_running_sums_go_straight_to_their_store(device, order, in_place):
     assert_equal(out, expected)
 
 
+def test_long_columns_stay_accurate(device):
+    @kw.kernel
+    def down(x: kw.Tensor, total: kw.Tensor, running: kw.Tensor):
+        total[:] = kw.sum(x[:, :], axis=0)
+        running[:, :] = kw.cumsum(x[:, :], axis=0)
+
+    x = np.full((1_000_003, 2), 0.1, np.float32)
+    total, running = poisoned(2), poisoned(x.shape)
+    down(x, total, running, device=device)
+    assert_close(total, wide(x).sum(0), 1e-4)
+    assert_close(running, wide(x).cumsum(0), 1e-4)
+
+
 @pytest.mark.parametrize("target", ["cpu:avx512", "cpu:neon"])
 def test_other_vector_sets_get_code(target):
     x, out = whole((9, 9)), poisoned((6, 9))

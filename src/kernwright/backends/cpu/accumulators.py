@@ -11,8 +11,11 @@ from kernwright.backends.cpu.evaluation import Evaluator, Point
 from kernwright.backends.cpu.memory import Memory
 from kernwright.backends.cpu.passes import Pass
 from kernwright.backends.cpu.scratch import round_up
+from kernwright.backends.cpu.sweeps import Range
 from kernwright.dtypes import DType
 from kernwright.ir import nodes as ir
+
+_MOST_GROUPS = 4096
 
 Registers: TypeAlias = list[Reg]
 """The states of all of a pass's reductions, for one row after another."""
@@ -27,6 +30,13 @@ def padded_buffer(
         bounds[inner] = round_up(bounds[inner], multiple)
     order = sorted(range(len(shape)), key=lambda axis: axis == inner)
     return evaluator.scratch.allocate(dtype, bounds, order)
+
+
+def group_height(span: Range, least: int) -> Reg | int:
+    """The rows that go down columns together: more in a long axis, whose sums would drift."""
+    if not span.exceeds(least * _MOST_GROUPS):
+        return least
+    return span.count.emitter.maximum(span.count // _MOST_GROUPS, least)
 
 
 def store_at(evaluator: Evaluator, store: ir.Store, point: Point) -> None:

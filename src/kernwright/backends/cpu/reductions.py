@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from kernwright.backends.cpu import flow, memory, sweeps
-from kernwright.backends.cpu.accumulators import Accumulator, Registers, padded_buffer
+from kernwright.backends.cpu.accumulators import Accumulator, Registers, group_height, padded_buffer
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import CHEAP, Evaluator, Point
 from kernwright.backends.cpu.memory import Memory, Position
@@ -160,7 +160,7 @@ def _down_columns(sums: Accumulator) -> list[Memory]:
         [padded_buffer(evaluator, x, shape, inner, evaluator.target.lanes) for x in owner.dtypes]
         for owner in sums.combiners
     ]
-    height = 8 if sums.ranges[sums.vector_axis].exceeds(128) else 64
+    height = group_height(span, 8 if sums.ranges[sums.vector_axis].exceeds(128) else 64)
     with flow.loop(emitter, 0, emitter.maximum(span.count, 1), height) as group:
         emitter.fence()
 

@@ -5,14 +5,12 @@ from dataclasses import replace
 
 from kernwright import dtypes
 from kernwright.backends.cpu import conversions, flow, memory, sweeps
-from kernwright.backends.cpu.accumulators import padded_buffer, store_at
+from kernwright.backends.cpu.accumulators import group_height, padded_buffer, store_at
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import Evaluator, Point
 from kernwright.backends.cpu.memory import Position
 from kernwright.backends.cpu.sweeps import Range, placed
 from kernwright.ir import nodes as ir
-
-_ROWS_AT_A_TIME = 4
 
 _Write = Callable[[Point, Reg], None]
 
@@ -58,12 +56,14 @@ def _along_rows(evaluator: Evaluator, node: ir.Scan, ranges: list[Range], write:
             write(point, sums + emitter.convert("fptrunc", total, sums.element))
             return total + emitter.convert("fpext", emitter.extract(sums, width - 1), zero.element)
 
-        done = count // (2 * lanes) * (2 * lanes)
-        with flow.loop(emitter, 0, done, 2 * lanes, [zero]) as whole:
-            whole.values = [turn(whole.values[0], whole.index, 2 * lanes, None)]
-        with flow.loop(emitter, done, count, lanes, whole.values) as rest:
-            active = memory.first_lanes(count - rest.index, lanes)
-            rest.values = [turn(rest.values[0], rest.index, lanes, active)]
+        total, done = zero, emitter.constant(0)
+        for width in (2 * lanes, lanes):
+            end = count // width * width
+            with flow.loop(emitter, done, end, width, [total]) as whole:
+                whole.values = [turn(whole.values[0], whole.index, width, None)]
+            (total,), done = whole.values, end
+        with flow.when(emitter, done < count):
+            turn(total, done, lanes, memory.first_lanes(count - done, lanes))
 
 
 def _within_vector(x: Reg) -> Reg:
@@ -81,14 +81,15 @@ def _down_columns(
     emitter, count = evaluator.emitter, ranges[node.axis].count
     one_row = placed(node.shape, node.axis, ir.UNIT)
     totals = padded_buffer(evaluator, node.dtype, one_row, inner, evaluator.target.lanes)
-    with flow.loop(emitter, 0, count, _ROWS_AT_A_TIME) as group:
+    height = group_height(ranges[node.axis], 4)
+    with flow.loop(emitter, 0, count, height) as group:
         emitter.fence()
 
         def visit(point: Point) -> None:
             zero = emitter.constant(0, conversions.element_of(node.dtype), point.lanes)
             total = totals.vector(point.positions, point.lanes, storing=True)
             before = emitter.select(group.index > 0, total.load(), zero)
-            last = emitter.minimum(group.index + _ROWS_AT_A_TIME, count)
+            last = emitter.minimum(group.index + height, count)
             with flow.loop(emitter, group.index, last, 1, [zero]) as row:
                 at = replace(
                     point, positions=placed(point.positions, node.axis, Position(row.index))
