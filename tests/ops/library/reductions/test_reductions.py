@@ -126,6 +126,28 @@ def test_out_may_be_the_input(shape):
         assert_array_equal(x, expected)
 
 
+def test_a_growing_sequence_stops_compiling():
+    scores = random_array((12, 1500))
+    kw.ops.softmax(scores[:, :1400].copy(), -1)
+    before = kw.stats().compilations
+    for length in range(1401, 1500, 7):
+        kw.ops.softmax(scores[:, :length].copy(), -1)
+    assert kw.stats().compilations == before
+
+
+def test_scalars_have_an_axis_and_softmax_takes_a_dtype():
+    x = np.array(3, np.int8)
+    assert (kw.ops.sum(x, -1), kw.ops.argmax(x, 0), kw.ops.cumsum(x, 0).shape) == (3, 0, ())
+    halves = random_array((3, 40), kw.float16)
+    expected = kw.ops.softmax(halves.astype(np.float32), 1)
+    assert_allclose(kw.ops.softmax(halves, 1, kw.float32), expected, rtol=1e-6, strict=True)
+
+
+def test_argmax_of_all_counts_in_row_major_order():
+    x = random_array((5, 7, 3)).T
+    assert kw.ops.argmax(x) == x.argmax()
+
+
 @pytest.mark.slow
 def test_more_elements_than_int32_counts():
     x = np.zeros(2**31 + 99, np.uint8)  # Pages that are never written take no memory.

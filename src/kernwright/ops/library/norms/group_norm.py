@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from kernwright import dtypes
 from kernwright import language as kw
@@ -61,51 +59,52 @@ def across_channels(
         y[*rows, k] = v if ACTIVATION is None else ACTIVATION(v)
 
 
+_LINES = (dtypes.float32, (3,))
+"""Each channel's shift, slope and intercept, in the place of its first part."""
 _ACROSS_CHANNELS = RowKernel(
     across_channels, least_shared=1 << 13, revisits=True, writes_rows=True, always_in_parts=True
 )
 
 
-def _channels_first(x: HostArray, channels_last: int) -> HostArray:
-    return x.transpose(0, -1, *range(1, x.ndim - 1)) if channels_last else x
+class _Rows(NamedTuple):
+    """A way to see the input as rows, and the scale and bias beside it."""
+
+    kernel: RowKernel
+    whole: Shape
+    per_channel: Shape
+    axes: Shape
+
+    def of(self, x: HostArray) -> tuple[HostArray, Shape]:
+        return x.reshape(self.whole), self.axes
 
 
-def _interleaved(x: HostArray) -> bool:
-    """Whether `x`, as (N, C, ...), is a dense array with its channels innermost."""
-    dense = x.transpose(0, *range(2, x.ndim), 1).flags.c_contiguous
-    return dense and not x.flags.c_contiguous
+def _by_groups(x: HostArray, num_groups: int, channels_last: int = 0, **_: Any) -> _Rows:
+    at = x.ndim - 1 if channels_last else 1
+    split = (num_groups, x.shape[at] // num_groups)
+    whole = (*x.shape[:at], *split, *x.shape[at + 1 :])
+    axes = tuple(axis for axis in range(1, len(whole)) if axis != at)
+    return _Rows(BY_ROWS, whole, split + (1,) * (x.ndim - 1 - at), axes)
 
 
-def _grouped(x: HostArray, groups: int) -> HostArray:
-    """As (N, group, channel, ...). Axes of one element go, to make room for the new one."""
-    places = [size for size in x.shape[2:] if size != 1]
-    return x.reshape(len(x), groups, x.shape[1] // groups, *places)
-
-
-def _per_channel(array: HostArray | None, grouped: HostArray) -> HostArray | None:
-    return None if array is None else array.reshape(grouped.shape[1:3] + (1,) * (grouped.ndim - 3))
-
-
-def _past_two(x: HostArray) -> Shape:
-    return tuple(range(2, x.ndim))
-
-
-def _tiled(
-    x: HostArray, num_groups: int, channels_last: int = 0, **_: Any
-) -> tuple[RowKernel, HostArray]:
-    """The kernel that suits `x`, and the array whose rows it takes."""
-    x = _channels_first(x, channels_last)
-    return (_ACROSS_CHANNELS, x) if _interleaved(x) else (BY_ROWS, _grouped(x, num_groups))
+def _fastest(*arrays: HostArray, num_groups: int, channels_last: int = 0, **_: Any) -> _Rows:
+    """By channels if the arrays are dense, with several pixels and the channels innermost."""
+    x = arrays[0]
+    at = x.ndim - 1 if channels_last else 1
+    axes = tuple(axis for axis in range(1, x.ndim) if axis != at)
+    dense = all(array.transpose(0, *axes, at).flags.c_contiguous for array in arrays)
+    if not dense or x.transpose(0, at, *axes).flags.c_contiguous:
+        return _by_groups(x, num_groups, channels_last)
+    return _Rows(_ACROSS_CHANNELS, x.shape, (x.shape[at],) + (1,) * (x.ndim - 1 - at), axes)
 
 
 def default(x: HostArray, *_: Any, **attributes: Any) -> Config:
-    rows, x = _tiled(x, **attributes)
-    return rows.default(x, _past_two(x))
+    rows = _fastest(x, **attributes)
+    return rows.kernel.default(*rows.of(x))
 
 
 def space(x: HostArray, *_: Any, **attributes: Any) -> Space:
-    rows, x = _tiled(x, **attributes)
-    return rows.space(x, _past_two(x))
+    rows = _fastest(x, **attributes)
+    return rows.kernel.space(*rows.of(x))
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,28 +126,14 @@ class _GroupNorm:
         **config: Any,
     ) -> Callable[..., None]:
         config["ACTIVATION"] = self.activation and self.activation.function
-        first = _channels_first(x, channels_last)
-        across = _interleaved(first) and _interleaved(_channels_first(out, channels_last))
-        if across:
-            whole, per_channel = first.shape, first.shape[1:2] + (1,) * (x.ndim - 2)
-        else:
-            whole = _grouped(first, num_groups).shape
-            per_channel = whole[1:3] + (1,) * (len(whole) - 3)
-
-        def views(y: HostArray, x: HostArray, scale: Any = None, bias: Any = None) -> list[Any]:
-            x, y = (_channels_first(array, channels_last).reshape(whole) for array in (x, y))
-            return [x, *(v if v is None else v.reshape(per_channel) for v in (scale, bias)), y]
-
-        axes, arrays = tuple(range(2, len(whole))), views(out, x, scale, bias)
-        if across:
-            partials, scalars = (
-                [PARTIALS, (dtypes.float32, (3,))],
-                [float(epsilon), whole[1] // num_groups],
-            )
-            run = _ACROSS_CHANNELS.prepare(axes, arrays, (), partials, scalars, **config)
-            return lambda *arrays: run(*views(*arrays))
-        run = BY_ROWS.prepare(axes, arrays, (None, None), [PARTIALS], [float(epsilon)], **config)
-        return lambda *arrays: run(*views(*arrays), None, None)
+        rows = _fastest(x, out, num_groups=num_groups, channels_last=channels_last)
+        arrays, shapes = (x, scale, bias, out), (rows.whole, *[rows.per_channel] * 2, rows.whole)
+        absent, partials, scalars = [None, None], [PARTIALS], [float(epsilon)]
+        if rows.kernel is _ACROSS_CHANNELS:
+            absent, partials = [], [PARTIALS, _LINES]
+            scalars.append(rows.per_channel[0] // num_groups)
+        run = rows.kernel.prepare(rows.axes, arrays, absent, partials, scalars, shapes, **config)
+        return lambda y, x, scale=None, bias=None: run(x, scale, bias, y, *absent)
 
     def outputs(
         self,
@@ -238,19 +223,15 @@ def _truth(
     scale: HostArray | None = None,
     bias: HostArray | None = None,
     *,
-    num_groups: int,
     epsilon: float = EPSILON,
-    channels_last: int = 0,
-    **_: Any,
-) -> list[HostArray]:
+    **attributes: Any,
+) -> tuple[HostArray, HostArray]:
     """The result before any activation, and its bound."""
-    first = _channels_first(x, channels_last)
-    grouped = _grouped(first, num_groups)
-    values = standardised(grouped, _past_two(grouped), epsilon).values
-    affine = _per_channel(scale, grouped), _per_channel(bias, grouped)
-    error = scaled_bound(values.copy(), *affine, tolerance(grouped, _past_two(grouped)))
-    both = scaled(values, *affine).reshape(first.shape), error.reshape(first.shape)
-    return [np.moveaxis(array, 1, -1 if channels_last else 1) for array in both]
+    rows = _by_groups(x, **attributes)
+    values = standardised(*rows.of(x), epsilon).values
+    affine = [None if v is None else v.reshape(rows.per_channel) for v in (scale, bias)]
+    error = scaled_bound(values.copy(), affine[0], affine[1], tolerance(*rows.of(x)))
+    return scaled(values, *affine).reshape(x.shape), error.reshape(x.shape)
 
 
 GROUP_NORM = _GroupNorm("ai.onnx.GroupNormalization", None).op("norm")

@@ -56,21 +56,29 @@ def shape_after(shape: Shape, axes: Shape, keepdims: int = 1) -> Shape:
 
 
 def lay_out(
-    axes: Shape, arrays: Sequence[HostArray | None], statistics: Sequence[HostArray | None] = ()
+    axes: Shape,
+    arrays: Sequence[HostArray | None],
+    statistics: Sequence[HostArray | None] = (),
+    shapes: Sequence[Shape] | None = None,
 ) -> Layout:
     """The first array gives the shape and the order of the axes. The others broadcast to it.
 
     `statistics` hold one element for each row, and keep only the axes that tell rows apart.
+    `shapes` are those to see the arrays in, which may only split their axes.
     """
-    assert arrays[0] is not None
-    shape, strides = arrays[0].shape, arrays[0].strides
-    per_row = shape_after(shape, axes)
-    steps = [_steps(array, len(shape)) for array in arrays if array is not None]
-    steps += [_steps(x.reshape(per_row), len(shape)) for x in statistics if x is not None]
+    given = [*arrays, *statistics]
+    shapes = shapes or [() if x is None else x.shape for x in arrays]
+    shape = shapes[0]
+    shapes = [*shapes, *[shape_after(shape, axes)] * len(statistics)]
+    steps = [
+        _steps(x.reshape(own), len(shape))
+        for x, own in zip(given, shapes, strict=True)
+        if x is not None
+    ]
     # An axis of stride zero goes outermost, since vectors along it would hold one value.
     order = sorted(
         (axis for axis, size in enumerate(shape) if size != 1),
-        key=lambda axis: -abs(strides[axis] or math.inf),
+        key=lambda axis: -abs(steps[0][axis] or math.inf),
     )
     kept = _runs([axis for axis in order if axis not in axes], shape, steps)
     runs = kept + _runs([axis for axis in order if axis in axes], shape, steps)
@@ -79,8 +87,10 @@ def lay_out(
             f"the strides of {dtypes.MAX_RANK} axes let no two be merged; pass contiguous arrays"
         )
     merged = tuple(math.prod(shape[axis] for axis in run) for run in runs)
-    views = [None if x is None else _view(x.shape, x.shape, runs, len(shape)) for x in arrays]
-    views += [None if x is None else _view(x.shape, per_row, kept, len(shape)) for x in statistics]
+    views = [
+        None if x is None else _view(x.shape, own, runs if n < len(arrays) else kept, len(shape))
+        for n, (x, own) in enumerate(zip(given, shapes, strict=True))
+    ]
     return Layout(merged, len(kept), bool(order) and order[-1] not in axes, tuple(views))
 
 

@@ -45,6 +45,7 @@ class RowKernel:
     writes_rows: bool = False
     """Whether its output is as large as its input."""
     always_in_parts: bool = False
+    """Whether it takes `partials` even for rows of one part."""
     prefetch: int = 0
     """For a kernel that computes so long on each tile that the processor stops fetching ahead."""
 
@@ -55,6 +56,7 @@ class RowKernel:
         statistics: Sequence[HostArray | None] = (),
         partials: Sequence[tuple[DType, Shape]] = (),
         scalars: Sequence[float] = (),
+        shapes: Sequence[Shape] | None = None,
         *,
         ROWS: int,
         SPLITS: int,
@@ -69,7 +71,7 @@ class RowKernel:
         """
         check_integer(self.kernel.function.__name__, "ROWS", ROWS, 1, 1 << 14)
         check_integer(self.kernel.function.__name__, "SPLITS", SPLITS, 1)
-        layout = lay_out(axes, arrays, statistics)
+        layout = lay_out(axes, arrays, statistics, shapes)
         if not layout.rows or not layout.length:
             return lambda *arrays: None
         block = _block(layout, SPLITS)
@@ -101,7 +103,8 @@ class RowKernel:
         length, count = max(layout.length, 1), max(layout.shape[layout.kept - 1], 1)
         splits = 1
         if not layout.side_by_side:
-            rows = _largest(_ROW_COUNTS, min(count, 2048 // length))
+            # Each count is compiled, so a row that grows should meet few of them.
+            rows = _largest(_ROW_COUNTS[::2], min(count, 4096 // length))
             if not self.revisits and count >= 16 * device.threads:
                 rows = max(rows, 4)
         elif self.always_in_parts:
@@ -111,8 +114,9 @@ class RowKernel:
             rows = _largest(_COLUMN_COUNTS, min(4 * count, 256 if self.revisits else 1024))
         steps = max(layout.rows // count, 1) * divide(count, rows) * splits
         threads = min(device.threads, x.size // self.least_shared)
-        if threads > 1 and -steps % threads > steps // 4:
-            splits *= threads // math.gcd(steps, threads)
+        if threads > 1 and -steps % threads > steps // 4:  # Many would idle in the last round.
+            worthwhile = min(rows, count) * length // (splits * self.least_shared)
+            splits *= max(min(threads // math.gcd(steps, threads), worthwhile), 1)
         far = x.nbytes > device.threads * device.resources.l2
         config = {"ROWS": rows, "SPLITS": splits, "PREFETCH": self.prefetch if far else 0}
         if self.writes_rows:
