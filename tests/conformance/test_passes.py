@@ -61,6 +61,20 @@ def test_a_buffer_filled_on_the_way_is_whole_before_it_is_turned(device, order):
     assert_close(out, e / e.sum(1)[:, None] + e.max(0)[:, None])
 
 
+def test_a_stored_tile_is_also_reduced_turned(device):
+    @kw.kernel
+    def both(x: kw.Tensor, y: kw.Tensor, out: kw.Tensor):
+        size = kw.static(x.shape[0])
+        v = x[:size, :size] + 1
+        y[:size, :size] = v
+        out[:size] = kw.sum(v.T, axis=1)
+
+    x, y, out = whole((11, 11)), poisoned((11, 11)), poisoned(11)
+    both(x, y, out, device=device)
+    assert_equal(y, x + 1)
+    assert_equal(out, (x + 1).sum(0))
+
+
 @kw.kernel
 def store_and_reduce(x: kw.Tensor, y: kw.Tensor, out: kw.Tensor, CASE: kw.Const[str]):
     for m in kw.grid(x.shape[0], 4):

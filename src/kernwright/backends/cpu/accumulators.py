@@ -84,14 +84,12 @@ class Accumulator:
         if self.work.read_again:  # Spread over the later work, requests do not queue up.
             point = replace(point, prefetch=0)
         for node in self.work.writes:
-            tile = node.value if isinstance(node, ir.Store) else node
-            point = replace(point, given={**point.given, tile: evaluator.read(tile, point)})
             if isinstance(node, ir.Store):
                 store_at(evaluator, node, point)
             else:
-                memory.store(
-                    self.buffers[node], point.positions, point.given[node], point.lanes, None
-                )
+                vector = evaluator.read(node, point)
+                memory.store(self.buffers[node], point.positions, vector, point.lanes, None)
+                point = replace(point, given={**point.given, node: vector})
         position = emitter.convert("trunc", along.first, "i32")
         if along.step:
             position += emitter.vector(range(point.lanes), "i32")

@@ -42,4 +42,4 @@ def sum_bound(
         return 0.0
     terms, chain = exact(x, dtype), min(count, 4096)
     leaning = chain / 2 * np.abs(total(terms))
-    return np.asarray(ROUNDING * ((4 + chain**0.5 / 2) * total(np.abs(terms)) + leaning))
+    return np.asarray(ROUNDING * ((4 + 2 * chain**0.5) * total(np.abs(terms)) + leaning))
