@@ -92,7 +92,7 @@ class _Product:
         slot = self.sums.address((Position(number), Position(emitter.constant(0))))
         before = (
             memory.zeros(emitter)
-            if self.schedule.one_pass
+            if schedule.one_pass
             else emitter.select(tile.terms.first, memory.zeros(emitter), slot)
         )
         # Vector by vector is slower for a whole panel, but beats padding for the stub of one.
@@ -198,12 +198,8 @@ class _Product:
             end = terms.count // unroll * unroll
             with flow.loop(emitter, done, end, unroll, sums) as turn:
                 for phase in range(unroll):
-                    term = turn.index + phase
-                    given = (
-                        period.given(terms.start + turn.index, phase)
-                        if period and unroll > 1
-                        else {}
-                    )
+                    term, first = turn.index + phase, terms.start + turn.index
+                    given = period.given(first, phase) if period and unroll > 1 else {}
                     vectors = self.right.vectors(tile.panel, columns, terms, term, read, given)
                     turn.values = self._add_term(turn.values, tile, term, vectors)
             sums, done = turn.values, end

@@ -71,7 +71,7 @@ class _Bytes(Arithmetic):
         evaluator, emitter, lanes = self.evaluator, self.emitter, self.evaluator.target.lanes
         bound = evaluator.scalar(axis.bound)
         with flow.outermost(emitter):
-            length = bound + 2 * lanes
+            length = bound + lanes
         sums = evaluator.scratch.allocate(dtypes.int32, (length,))
         with flow.loop(emitter, 0, evaluator.scalar(axis.extent), lanes) as part:
             emitter.store(emitter.constant(0, "i32", lanes), sums.address((Position(part.index),)))
@@ -85,9 +85,8 @@ class _Bytes(Arithmetic):
             return total + call_intrinsic(f"x86.{_PMADDWD[lanes]}", total, *factors)
         if instruction == "vpdpbusd":
             unsigned, signed = factors[::-1] if self.left.signed else factors
-            return call_intrinsic(
-                f"x86.avx512.vpdpbusd.{32 * lanes}", total, total, unsigned, signed
-            )
+            name = f"x86.avx512.vpdpbusd.{32 * lanes}"  # AVX-VNNI goes by this name too.
+            return call_intrinsic(name, total, total, unsigned, signed)
         name = f"aarch64.neon.{'s' if self.left.signed else 'u'}dot.v4i32.v16i8"
         return call_intrinsic(name, total, total, *factors)
 

@@ -47,10 +47,8 @@ class InnerProducts:
                     arithmetic.tally(arithmetic.column_sums, Position(panel.index), self._fold(0))
 
         def finish(point: Point) -> None:
-            total = emitter.load(
-                arithmetic.element, self.sums.address(point.positions), point.lanes
-            )
-            visit(arithmetic.result(total, point))
+            pointer = self.sums.address(point.positions)
+            visit(arithmetic.result(emitter.load(arithmetic.element, pointer, point.lanes), point))
 
         ranges = sweeps.whole_ranges(self.evaluator, arithmetic.dot.shape)
         sweeps.sweep(self.evaluator, ranges, 1, finish)

@@ -29,7 +29,7 @@ class Left:
             bound = evaluator.scalar(value.shape[0].bound)
             with flow.outermost(evaluator.emitter):
                 rows = round_up(bound, schedule.rows) if self.whole else schedule.rows
-            depth = -(-schedule.depth // evaluator.target.lanes) * evaluator.target.lanes
+            depth = -(-schedule.depth // self.lanes) * self.lanes  # Vectors along it may overrun.
             self.buffer = evaluator.scratch.allocate(arithmetic.dot.dtype, (rows, depth))
 
     def stage(self, terms: Pass, strip: Reg | None = None) -> None:

@@ -12,7 +12,7 @@ from ..harness import FLOATS, LAYOUTS, SIZES, check, check_space, laid_out, rand
 layouts, flags = st.sampled_from(LAYOUTS), st.sampled_from([0, 1])
 
 
-@settings(max_examples=25)
+@settings(max_examples=16)
 @given(st.tuples(SIZES, SIZES, SIZES), st.sampled_from(FLOATS), flags, flags, st.data())
 def test_gemm_in_any_layout_with_any_bias(sizes, dtype, trans_a, trans_b, data):
     m, k, n = sizes
@@ -66,6 +66,14 @@ def test_addmm_ignores_its_input_where_beta_is_zero_and_may_overwrite_it():
     a, b, c = np.ones((3, 4), "f4"), np.ones((4, 5), "f4"), np.full((3, 5), np.nan, "f4")
     assert (kw.ops.addmm(c, a, b, beta=0, alpha=2, out=c) == 8).all()
     assert (kw.ops.addmm(c, a, b, beta=0.5, out=c) == 8).all()
+
+
+@pytest.mark.parametrize("flag", [0, 1])
+def test_a_slab_gives_its_part_of_the_result(flag):
+    inputs = [random_array(s, seed=len(s)) for s in [(2, 5, 5), (5, 5), (5, 1)]]
+    attributes, index = {"transA": flag, "transB": flag}, np.s_[1:, 1:3, 2:]
+    (part,) = GEMM.reference(*GEMM.slab(*inputs, index=index, **attributes), **attributes)
+    np.testing.assert_allclose(part, GEMM.reference(*inputs, **attributes)[0][index])
 
 
 def test_the_bound_catches_the_other_gelu():

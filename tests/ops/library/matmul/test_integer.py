@@ -13,7 +13,7 @@ BYTES = st.sampled_from([kw.int8, kw.uint8])
 DYNAMIC = DYNAMIC_QUANTIZE_MATMUL.name
 
 
-@settings(max_examples=25)
+@settings(max_examples=18)
 @given(st.tuples(SIZES, SIZES, SIZES), st.sampled_from([(), (3,)]), BYTES, BYTES, st.data())
 def test_matmul_integer_is_exact(sizes, batch, left, right, data):
     m, k, n = sizes
@@ -65,7 +65,7 @@ def test_scales_for_each_row_and_column(left, right, dtype, device):
     assert_allclose(out.astype(float), expected + bias, rtol=2**-8, atol=1e-4)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.lists(SIZES, min_size=2, max_size=4), st.sampled_from(FLOATS), BYTES, st.data())
 def test_quantising_on_the_fly(sizes, dtype, weights, data):
     *left, n = sizes

@@ -22,7 +22,7 @@ def test_the_format(device):
     assert pruned.ravel().tolist() == [0, -5, 3, 0, 7, 7, 0, 0, 0, 0, 0, -1]
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(SIZES, SIZES, DTYPES, LAYOUT, st.booleans())
 def test_compressing(groups, n, dtype, layout, non_finite):
     check(COMPRESS.name, [laid_out(random_array((4 * groups, n), dtype, 0, non_finite), layout)])

@@ -11,12 +11,7 @@ from kernwright.errors import ArgumentError
 from kernwright.hardware.resources import SHORT_AXIS
 from kernwright.ir.options import Options, Order
 from kernwright.ops.library.blocks import blocks_around, divide, equal_block, register_tile
-from kernwright.ops.library.matmul.problem import (
-    Problem,
-    cut,
-    describe,
-    register_tiles,
-)
+from kernwright.ops.library.matmul.problem import Problem, cut, describe, register_tiles
 from kernwright.ops.library.matmul.views import NO_EXTRAS, Extras
 from kernwright.tuner.space import Config, Space
 
@@ -52,7 +47,7 @@ def options(variant: str, registers: str, depth: int, stage_a: bool, prefetch: i
 def _matrix_vector(problem: Problem) -> Config:
     m, k, n, lanes = problem.m, problem.k, problem.n, problem.device.lanes
     parts = divide(4 * problem.threads, problem.batch) if problem.threads > 1 else 1
-    most = 6 if problem.device.registers >= 32 else 4 if m == 4 or problem.itemsize == 1 else 3
+    most = 6 if problem.wide else 4 if m == 4 or problem.itemsize == 1 else 3
     long = k >= 1 << 16 and problem.batch == 1
     return {
         "VARIANT": "matrix-vector",
@@ -66,31 +61,40 @@ def _matrix_vector(problem: Problem) -> Config:
     }
 
 
+def _streaming_depth(problem: Problem, variant: str) -> int:
+    """When `b` streams, a pass reads this many of its rows side by side.
+
+    The processor's prefetcher follows only so many: at 32 the bandwidth halved on a Skylake Xeon.
+    With more arithmetic for each byte of `b`, deeper passes pay.
+    """
+    packed = problem.itemsize == 1 or problem.sparse
+    if variant == "medium":
+        return (32 if problem.wide else 64) if packed else 24 if problem.itemsize == 4 else 32
+    if problem.sparse:
+        return 32
+    return 16 if packed or (problem.m > 2 and problem.wide) else 8
+
+
 def _default(problem: Problem) -> Config:
     if problem.along_sums:
         return _matrix_vector(problem)
-    m, k, n, l2 = problem.m, problem.k, problem.n, problem.device.l2
+    m, k, n, l2, group = problem.m, problem.k, problem.n, problem.device.l2, problem.group
     rows, columns = register_tiles(problem)[0]
     streams = problem.b_streams and n * problem.itemsize >= 2048
-    size, group, wide = problem.itemsize, problem.group, problem.device.registers >= 32
-    # When `b` streams, a pass reads `depth` of its rows side by side, and the processor's
-    # prefetcher follows only so many: at 32 the bandwidth halved on a Skylake Xeon. With more
-    # arithmetic for each byte of `b`, deeper passes pay.
-    if m <= rows:
-        depth = 32 if problem.sparse else (16 if m > 2 and wide else 8) * (2 if size == 1 else 1)
-        variant, depth, widest = "skinny", depth if streams else 64, _WIDEST
-    elif streams and m <= 48:
-        depth = 64 if size == 1 or problem.sparse else 24 if size == 4 else 32
-        variant, widest = "medium", l2 // (14 * m)
+    if streams and m <= 48:
+        variant, widest = ("skinny", _WIDEST) if m <= rows else ("medium", l2 // (14 * m))
+        depth, fetches = _streaming_depth(problem, variant), problem.wide or m > 1
+    elif m <= rows:
+        variant, widest, depth, fetches = "skinny", _WIDEST, 64, False
     elif m <= 128 and not problem.b_streams:
-        variant, depth, widest = "medium", (64 if m <= 32 else 256) * group, 1024
+        variant, widest, depth, fetches = "medium", 1024, (64 if m <= 32 else 256) * group, False
     else:
         # The staged part of `b` takes half of the second-level cache.
         # Where `a` is staged too, wider blocks share that cost.
         variant, depth = "large", (512 if l2 >= 1 << 20 else 256) * (1 + problem.plain_a) * group
         widest = min(l2 * group // (8 * min(depth, k)), 4096)
-    # With AVX2's shorter vectors, a prefetch for each line costs more than it saves in the cache.
-    fetches = streams and (wide or m > 1) if variant != "large" else wide or problem.b_streams
+        # With AVX2, prefetching what is in the cache already costs more than it saves.
+        fetches = problem.wide or problem.b_streams
     down, across, splits = cut(problem, variant, (rows, columns), widest)
     return {
         "VARIANT": variant,
@@ -100,7 +104,7 @@ def _default(problem: Problem) -> Config:
         "REGISTERS": f"{rows}x{columns}",
         "DEPTH": depth,
         "STAGE_A": not problem.plain_a or (streams and variant == "medium"),
-        "PREFETCH": (128 if m == 1 else 64) * max(size, 2) if fetches else 0,
+        "PREFETCH": (128 if m == 1 else 64) * max(problem.itemsize, 2) if fetches else 0,
     }
 
 

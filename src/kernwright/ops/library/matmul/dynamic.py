@@ -11,7 +11,6 @@ from kernwright.ops.definition import Op, TensorSpec
 from kernwright.ops.library.matmul import configs, integer, peers
 from kernwright.ops.library.matmul.kernels import multiply
 from kernwright.ops.library.matmul.matmul import check_floats, product_cost
-from kernwright.ops.library.matmul.references import true_product
 from kernwright.ops.library.matmul.views import Extras, product_shape
 from kernwright.runtime.kernel import kernel
 
@@ -37,7 +36,7 @@ def quantize(
     low, high = kw.minimum(kw.min(extremes[0]), 0), kw.maximum(kw.max(extremes[1]), 0)
     step = (high - low) / 255
     step = kw.where(step == 0, 1.0, step)
-    zero = kw.round(-low / step)
+    zero = kw.minimum(kw.round(-low / step), 255)
     scale[()], zero_point[()] = step, zero
     for index in kw.grid(x.shape[:-1], blocks):
         out[index] = kw.round(x[index] / step) + zero
@@ -75,32 +74,42 @@ def outputs(
     return [TensorSpec(shape, a.dtype)]
 
 
-def _true_result(
-    a: HostArray,
-    b: HostArray,
-    b_scale: HostArray,
-    b_zero: HostArray | None = None,
-    bias: HostArray | None = None,
-    *,
-    error: bool = False,
-) -> list[HostArray]:
-    """The result, or its bound. The scale is the float32 number that ONNX defines."""
+def _true_levels(a: HostArray) -> tuple[HostArray, HostArray, HostArray]:
+    """The float32 scale that ONNX defines, `a` in units of it, and that rounded and clipped."""
     x = a.astype(np.float32)
     low, high = x.min(initial=0), x.max(initial=0)
     scale = np.asarray((high - low) / np.float32(255) or 1, np.float64)
-    zero, exact = np.clip(np.rint(-low / scale), 0, 255), x / scale
-    levels = np.nan_to_num(np.clip(np.rint(exact), -zero, 255 - zero))
-    extras = Extras(None, b_zero, scale, b_scale, bias)
-    product, shift = integer.scaled(integer.exact_product(levels, b, extras), a, b, extras)
-    if not error:
-        return [product + shift]
-    # Near a tie, a value may round to either level. That covers a tie in the zero point too,
-    # which only changes where the extremes, themselves ties then, are clipped.
-    ties = np.abs(exact % 1 - 0.5) < _NEAR_TIE
-    slack, _ = integer.scaled(
-        true_product(ties, abs(integer.centred(b, b_zero) * 1.0)), a, b, extras
-    )
-    return [2 * integer.scaling_error(product, shift) + np.abs(slack) * (1 + 2.0**-20)]
+    zero, units = np.clip(np.rint(-low / scale), 0, 255), x / scale
+    return scale, units, np.nan_to_num(np.clip(np.rint(units), -zero, 255 - zero))
+
+
+def _extras(
+    scale: HostArray,
+    b_scale: HostArray,
+    b_zero: HostArray | None = None,
+    bias: HostArray | None = None,
+) -> Extras:
+    return Extras(None, b_zero, scale, b_scale, bias)
+
+
+def reference(a: HostArray, b: HostArray, *others: Any) -> list[HostArray]:
+    scale, _, levels = _true_levels(a)
+    return [np.add(*integer.summands(levels, b, _extras(scale, *others)))]
+
+
+def bound(a: HostArray, b: HostArray, *others: Any) -> list[HostArray]:
+    """Near a tie, a value may round to either level.
+
+    That covers a tie in the zero point too, which only changes where the extremes, themselves
+    ties then, are clipped.
+    """
+    scale, units, levels = _true_levels(a)
+    extras = _extras(scale, *others)
+    ties = (np.abs(units % 1 - 0.5) < _NEAR_TIE).astype(np.int8)
+    sizes = np.abs(integer.centred(b, extras.b_zero), dtype=np.int16)
+    slack, _ = integer.summands(ties, sizes, extras._replace(b_zero=None))
+    rounding = integer.scaling_error(*integer.summands(levels, b, extras))
+    return [2 * rounding + np.abs(slack) * (1 + 2.0**-20)]
 
 
 def _quantized(a: HostArray, b: HostArray, *_: HostArray | None) -> tuple[HostArray, HostArray]:
@@ -113,10 +122,10 @@ DYNAMIC_QUANTIZE_MATMUL = Op(
     launch=launch,
     outputs=outputs,
     cost=lambda *inputs: product_cost(outputs(*inputs)[0], *inputs),
-    reference=_true_result,
+    reference=reference,
     space=lambda *inputs: configs.space(*_quantized(*inputs)),
     default=lambda *inputs: configs.default(*_quantized(*inputs)),
-    bound=lambda *inputs: _true_result(*inputs, error=True),
+    bound=bound,
     peers={"torch": peers.dynamic},
     family="int8",
 )

@@ -126,6 +126,22 @@ def summed_axes(
     return max(a.ndim - 1 - transA, 0), int(transB)
 
 
+def slab(
+    a: HostArray,
+    b: HostArray,
+    c: HostArray | None = None,
+    *,
+    index: tuple[slice, ...],
+    transA: int = 0,
+    transB: int = 0,
+    **others: Any,
+) -> list[HostArray | None]:
+    left, right, *_ = _terms(a, b, transA=transA, transB=transB)
+    bias = c if c is None else np.broadcast_to(c, (*left.shape[:-1], right.shape[1]))[index]
+    # Turning them again gives the parts as the call's attributes expect them.
+    return [*_terms(left[index[:-1]], right[:, index[-1]], transA=transA, transB=transB)[:2], bias]
+
+
 GEMM = Op(
     name="ai.onnx.Gemm",
     inputs=("A", "B", "C"),
@@ -137,6 +153,7 @@ GEMM = Op(
     default=lambda *inputs, **attributes: configs.default(*_terms(*inputs, **attributes)[:3]),
     bound=bound,
     summed_axes=summed_axes,
+    slab=slab,
     peers={"torch": peers.gemm},
     onnx_graph=peers.gemm_graph,
     family="gemm",

@@ -1,7 +1,5 @@
 """Products of 8-bit integers less their zero points: exact, or scaled to floats."""
 
-from typing import Any
-
 import numpy as np
 
 from kernwright import dtypes
@@ -35,8 +33,9 @@ def _check_per_row(op: str, a: HostArray, **parameters: HostArray | None) -> Non
 
 def _per_row(zero_point: HostArray | None) -> HostArray | None:
     """A vector of zero points for `a` has one for each row."""
-    is_vector = zero_point is not None and zero_point.ndim == 1 and zero_point.size != 1
-    return zero_point[:, None] if zero_point is not None and is_vector else zero_point
+    if zero_point is not None and zero_point.ndim == 1 and zero_point.size != 1:
+        return zero_point[:, None]
+    return zero_point
 
 
 def _integer_shape(op: str, a: HostArray, b: HostArray, extras: Extras) -> tuple[int, ...]:
@@ -52,14 +51,15 @@ def centred(x: HostArray, zero_point: HostArray | None) -> HostArray:
     return x if zero_point is None else x.astype(np.int16) - zero_point
 
 
-def exact_product(a: HostArray, b: HostArray, extras: Extras) -> HostArray:
+def _exact_product(a: HostArray, b: HostArray, extras: Extras) -> HostArray:
     """A sum that int32 cannot hold wraps."""
     total = true_product(centred(a, extras.a_zero), centred(b, extras.b_zero))
     return total.astype(np.int64).astype(np.int32)
 
 
-def scaled(total: HostArray, a: HostArray, b: HostArray, extras: Extras) -> list[HostArray]:
-    """The two summands of a result: `total` times the scales, and the bias."""
+def summands(a: HostArray, b: HostArray, extras: Extras) -> list[HostArray]:
+    """The exact product times the scales, and the bias."""
+    total = _exact_product(a, b, extras)
     matrices = total[..., None] if b.ndim == 1 else total
     matrices = matrices[..., None, :] if a.ndim == 1 else matrices
     product = matrices * np.asarray(extras.a_scale, float) * np.asarray(extras.b_scale, float)
@@ -114,18 +114,13 @@ def to_float_outputs(
     return [TensorSpec(_integer_shape("MatMulIntegerToFloat", *terms), a_scale.dtype)]
 
 
-def _summands(*inputs: Any) -> list[HostArray]:
-    terms = _to_float(*inputs)
-    return scaled(exact_product(*terms), *terms)
-
-
 MATMUL_INTEGER = Op(
     name="ai.onnx.MatMulInteger",
     inputs=("A", "B", "a_zero_point", "b_zero_point"),
     launch=lambda *inputs, **out_and_config: multiply(*_integer(*inputs), **out_and_config),
     outputs=integer_outputs,
     cost=lambda *inputs: product_cost(integer_outputs(*inputs)[0], *inputs),
-    reference=lambda *inputs: [exact_product(*_integer(*inputs))],
+    reference=lambda *inputs: [_exact_product(*_integer(*inputs))],
     space=lambda *inputs: configs.space(*_integer(*inputs)),
     default=lambda *inputs: configs.default(*_integer(*inputs)),
     peers={"torch": peers.integer},
@@ -137,10 +132,10 @@ MATMUL_INTEGER_TO_FLOAT = Op(
     launch=lambda *inputs, **out_and_config: multiply(*_to_float(*inputs), **out_and_config),
     outputs=to_float_outputs,
     cost=lambda *inputs: product_cost(to_float_outputs(*inputs)[0], *inputs),
-    reference=lambda *inputs: [np.add(*_summands(*inputs))],
+    reference=lambda *inputs: [np.add(*summands(*_to_float(*inputs)))],
     space=lambda *inputs: configs.space(*_to_float(*inputs)),
     default=lambda *inputs: configs.default(*_to_float(*inputs)),
-    bound=lambda *inputs: [scaling_error(*_summands(*inputs))],
+    bound=lambda *inputs: [scaling_error(*summands(*_to_float(*inputs)))],
     peers={"torch": peers.to_float},
     family="int8",
 )

@@ -37,6 +37,11 @@ class Problem:
         return self.batch * self.k * self.n * self.itemsize > 2 * self.device.l2 * self.threads
 
     @property
+    def wide(self) -> bool:
+        """Whether the device has the 32 registers of AVX-512 or Arm."""
+        return self.device.registers >= 32
+
+    @property
     def group(self) -> int:
         """The terms in each lane of a vector."""
         return self.device.byte_group if self.itemsize == 1 else 1
@@ -66,7 +71,7 @@ def describe(a: HostArray, b: HostArray, extras: Extras) -> Problem:
 
 def register_tiles(problem: Problem) -> list[tuple[int, int]]:
     """The tiles worth trying, as rows and columns, the most promising first."""
-    lanes, wide = problem.device.lanes, problem.device.registers >= 32
+    lanes, wide = problem.device.lanes, problem.wide
     m, n = problem.m, problem.n
     tiles = [(6, 4), (8, 3), (4, 4), (8, 2), (8, 1)] if wide else [(6, 2), (4, 3), (4, 2), (8, 1)]
     if m <= 4 and n > 3 * lanes:
