@@ -230,6 +230,10 @@ class Scatter:
         value = emitter.constant(0, self.element, self.pointers.lanes)
         if self._in_hardware:
             return _masked_load(self.pointers, value, self.size, mask)
+        if mask is not None and not mask.lanes and self.line:
+            first, spacing = self.line
+            line = emitter.select(mask, first, zeros(emitter)), emitter.select(mask, spacing, 0)
+            return replace(self, line=line)._gather(None)
         if mask is not None and count is None:
             safe = emitter.select(mask, self.pointers, zeros(emitter))
             return replace(self, pointers=safe, line=None)._gather(None)

@@ -41,7 +41,8 @@ def _arithmetic(
     if type(a) is not np.ndarray or type(b) is not np.ndarray or a.dtype != b.dtype:
         dtype = result_dtype(op, a, b)
         # A number is not rounded to a 16-bit float, since the arithmetic is in float32.
-        a, b = (as_operand(op, x, dtypes.float32 if dtype.itemsize == 2 else dtype) for x in (a, b))
+        wide = dtypes.float32 if dtype.itemsize == 2 else dtype
+        a, b = as_operand(op, a, wide), as_operand(op, b, wide)
         if a.dtype != b.dtype:
             attributes = {"dtype": dtypes.NAMES[dtype], **attributes}
     return call_built_in(f"ai.onnx.{op}", (a, b), attributes, out, device)

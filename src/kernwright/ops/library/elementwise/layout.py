@@ -22,8 +22,8 @@ class Layout:
     """For each array, unless all will do as they are. Their axes then line up with the output's."""
     blocks: tuple[int, int, int]
     """For the last three axes."""
-    width: int
-    """The length of the last axis."""
+    width: int | None
+    """The length of a row, if there are several."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,11 +47,10 @@ def plan(shapes: Sequence[Sizes], strides: Sequence[Sizes], elements: int) -> La
     turned = _turn(axes)
     *_, height, width = 1, 1, *(axis.size for axis in axes)
     block = max(elements // min(height, _TURNED_ROWS) // 32, 1) * 32 if turned else elements
-    views = tuple(_view(axes, number, shape) for number, shape in enumerate(shapes))
-    # A view takes as long as a thousand elements, so one row keeps the axes of 1 before it.
-    ready = [axis.origins for axis in axes] == [(x,) for x in range(-len(axes), 0)]
-    ready = ready and (len(axes) == len(shapes[0]) or (len(axes) == 1 and len(shapes[0]) <= 3))
-    return Layout(None if ready else views, blocks(height, width, block, elements), width)
+    views = None
+    if not _are_ready(axes, len(shapes[0])):
+        views = tuple(_view(axes, number, shape) for number, shape in enumerate(shapes))
+    return Layout(views, blocks(height, width, block, elements), width if height > 1 else None)
 
 
 def blocks(height: int, width: int, block: int, elements: int) -> tuple[int, int, int]:
@@ -79,11 +78,17 @@ def _turn(axes: list[_Axis]) -> bool:
     """If an input lies along another axis than the output, bring that one next to the last."""
     for number, stride in enumerate(axes[-1].strides if axes else ()):
         own = min(axes, key=lambda axis: abs(axis.strides[number]) or math.inf)
-        if abs(own.strides[number]) < abs(stride):
+        if 0 < abs(own.strides[number]) < abs(stride):
             axes.remove(own)
             axes.insert(-1, own)
             return True
     return False
+
+
+def _are_ready(axes: list[_Axis], rank: int) -> bool:
+    """A view takes as long as a thousand elements, so a single row keeps the axes of 1 before it."""
+    in_order = [axis.origins for axis in axes] == [(x,) for x in range(-len(axes), 0)]
+    return in_order and (len(axes) == rank or (len(axes) == 1 and rank <= 3))
 
 
 def _view(axes: list[_Axis], number: int, shape: Sizes) -> View:

@@ -87,7 +87,9 @@ def _prepare(
     options: Options,
 ) -> Run:
     planned = layout.plan(shapes, strides, elements)
-    launch = launcher(map_tiles, for_rows(options, planned.width * itemsize), FUNCTION=function)
+    if planned.width is not None:
+        options = for_rows(options, planned.width * itemsize)
+    launch = launcher(map_tiles, options, FUNCTION=function)
     (planes, rows, block), views = planned.blocks, planned.views
     absent = (None,) * (4 - len(shapes))
     if views is None:
@@ -100,9 +102,10 @@ def do_nothing(*arrays: HostArray) -> None:
 
 
 def for_rows(options: Options, row_bytes: int) -> Options:
-    """Only whole cache lines can stream, and a short row has too few."""
-    short = options.streaming and row_bytes < _SHORTEST_STREAMED_BYTES
-    return dataclasses.replace(options, streaming=False) if short else options
+    """A short row has too few whole cache lines to stream, and ends before what is prefetched."""
+    streaming = options.streaming and row_bytes >= _SHORTEST_STREAMED_BYTES
+    prefetch = options.prefetch if row_bytes > (options.prefetch or 0) else 0
+    return dataclasses.replace(options, streaming=streaming, prefetch=prefetch)
 
 
 def with_config(prepare: Callable[..., Run]) -> Prepared:

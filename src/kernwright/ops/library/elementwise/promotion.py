@@ -13,6 +13,7 @@ _CATEGORIES = (
     {dtypes.bool_: 0} | dict.fromkeys(dtypes.INTEGERS, 1) | dict.fromkeys(dtypes.FLOATS, 2)
 )
 _OF_NUMBERS = {bool: dtypes.bool_, int: dtypes.int64, float: dtypes.float32}
+_LARGEST_HALF = 65504
 _NUMBER, _NO_AXES, _ARRAY = range(3)
 
 
@@ -25,11 +26,15 @@ def result_dtype(op: str, *operands: Any) -> DType:
         elif (number := type(x.item() if isinstance(x, np.generic) else x)) in _OF_NUMBERS:
             kinds.append((_NUMBER, _OF_NUMBERS[number]))
         else:
-            what = f"an array of {x.dtype}" if isinstance(x, np.ndarray) else type(x).__name__
-            raise ArgumentError(
-                f"{op} takes numbers, and arrays of {', '.join(dtypes.BY_NAME)}; not {what}"
-            )
+            raise _refusal(op, x)
     return _promote(*kinds)
+
+
+def _refusal(op: str, x: Any) -> ArgumentError:
+    what = f"an array of {x.dtype}" if isinstance(x, np.ndarray) else type(x).__name__
+    return ArgumentError(
+        f"{op} takes numbers, and arrays of {', '.join(dtypes.BY_NAME)}; not {what}"
+    )
 
 
 @functools.cache
@@ -48,10 +53,11 @@ def as_operand(op: str, value: Any, dtype: DType) -> HostArray:
     """A number becomes an array of no axes. Too large for a float dtype, it is infinite."""
     if isinstance(value, np.ndarray):
         return value
-    result_dtype(op, value)
     number = value.item() if isinstance(value, np.generic) else value
+    if type(number) not in _OF_NUMBERS:
+        raise _refusal(op, value)
     try:
-        if dtypes.is_float(dtype) and abs(number) > 65504:
+        if abs(number) > _LARGEST_HALF and dtypes.is_float(dtype):
             with np.errstate(over="ignore"):
                 return np.array(float(number)).astype(dtype)
         return np.array(number, dtype)

@@ -18,6 +18,13 @@ from kernwright.runtime.array import host_empty
 from kernwright.runtime.kernel import kernel, launcher
 
 INDEX_DTYPES = (dtypes.int32, dtypes.int64)
+# Fewer columns than this fill no vector, so they are copied one by one, from top to bottom.
+_FEW = 8
+
+
+@kw.func
+def _from_front(at: Any, size: Any) -> Any:
+    return kw.where(at < 0, at.astype(kw.int64) + size, at)
 
 
 @kernel
@@ -34,7 +41,11 @@ def gather(
     for p, m, n in kw.grid(out.shape, (planes, rows, block)):
         at = indices[m]
         assert lowest <= kw.min(at) and kw.max(at) < size, "an index is out of range"
-        out[p, m, n] = data[p, kw.where(at < 0, at.astype(kw.int64) + size, at), n]
+        if kw.static(out.shape[2] == 1) and kw.static(out.shape[1] < _FEW):
+            for k in range(m.start, m.stop):
+                out[p, k, 0] = data[p, _from_front(indices[k], size), 0]
+        else:
+            out[p, m, n] = data[p, _from_front(at, size), n]
 
 
 def check_indices(op: str, indices: HostArray, lowest: int, size: int) -> None:
