@@ -159,6 +159,12 @@ def test_filling_and_choosing():
     assert kw.ops.fill(np.int64([0]), 2**62 + 1).tolist() == [2**62 + 1]
 
 
+def test_a_plan_made_for_one_array_given_thrice_keeps_its_inputs_apart():
+    yes, no = np.array(True), np.array(False)
+    assert kw.ops.masked_fill(yes, yes, yes)
+    assert kw.ops.masked_fill(yes, no, no)
+
+
 def test_silu_and_mul_halves_a_single_input():
     x = random_array((5, 74))
     gate, up = np.split(x.astype(float), 2, axis=1)

@@ -132,6 +132,14 @@ def test_a_thousand_inputs_take_few_launches_and_compilations(monkeypatch):
     assert kw.stats().compilations - before <= 4
 
 
+@pytest.mark.slow
+def test_long_and_short_inputs_in_any_order_take_few_compilations():
+    lengths = np.random.default_rng(0).choice([5, 17_000], 96)
+    inputs, before = [np.full(n, n, np.int32) for n in lengths], kw.stats().compilations
+    assert_array_equal(kw.ops.cat(inputs), np.concatenate(inputs))
+    assert kw.stats().compilations - before <= 4
+
+
 @pytest.mark.parametrize("count", [2, 40])
 def test_cat_into_the_array_that_its_inputs_come_from(count):
     x = random_array((count * 3, 11))

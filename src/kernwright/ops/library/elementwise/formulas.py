@@ -57,8 +57,10 @@ def elementwise_op(
     choose = formula if callable(formula) else lambda *arrays, **attributes: (formula, arrays)
 
     def prepare(
-        block: int, options: Options, out: HostArray, *arrays: HostArray, **attributes: Any
+        block: int, options: Options, out: HostArray, *arrays: Any, **attributes: Any
     ) -> mapping.Run:
+        # One array that is given twice is still two inputs.
+        arrays = tuple(x.view() for x in arrays if x is not None)
         chosen, operands = choose(*arrays, **attributes)
         if not reads_values and [*map(id, operands)] == [*map(id, arrays)]:
             return mapping.prepare(chosen.function, out, operands, block, options)

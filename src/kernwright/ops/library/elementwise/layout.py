@@ -86,7 +86,7 @@ def _turn(axes: list[_Axis]) -> bool:
 
 
 def _are_ready(axes: list[_Axis], rank: int) -> bool:
-    """A view takes as long as a thousand elements, so a single row keeps the axes of 1 before it."""
+    """A view takes as long as a thousand elements, so one row keeps the axes of 1 before it."""
     in_order = [axis.origins for axis in axes] == [(x,) for x in range(-len(axes), 0)]
     return in_order and (len(axes) == rank or (len(axes) == 1 and rank <= 3))
 

@@ -12,6 +12,7 @@ from kernwright.hardware.host import host_cpu
 from kernwright.hardware.resources import SHORT_AXIS
 from kernwright.ir.options import Options
 from kernwright.ops.definition import Cost, Prepared
+from kernwright.ops.library.attributes import check_integer
 from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.ops.library.elementwise import layout
 from kernwright.runtime.devices import get_device
@@ -31,8 +32,8 @@ SPACE = Space(
 )
 # Rows up to this length are compiled in, since each is no more than one vector.
 _NARROW = 8
-_ALL = slice(None)
 _SHORTEST_STREAMED_BYTES = 512
+_ALL = slice(None)
 
 
 @kw.func
@@ -62,9 +63,8 @@ def map_tiles(
         width = kw.static(out.shape[-1])
         sizes, blocks = (*sizes[:-1], width), (*blocks[:-1], width)
     for index in kw.grid(sizes, blocks):
-        out[index] = FUNCTION(
-            *[_broadcast(x, out.shape, index) for x in (a, b, c) if x is not None]
-        )
+        tiles = [_broadcast(x, out.shape, index) for x in (a, b, c) if x is not None]
+        out[index] = FUNCTION(*tiles)
 
 
 def prepare(
@@ -120,6 +120,7 @@ def with_config(prepare: Callable[..., Run]) -> Prepared:
         UNROLL: int,
         **attributes: Any,
     ) -> Run:
+        check_integer("the config", "BLOCK", BLOCK, 1)
         options = Options(prefetch=PREFETCH, streaming=STREAMING, unroll=UNROLL)
         return prepare(BLOCK, options, out, *inputs, **attributes)
 

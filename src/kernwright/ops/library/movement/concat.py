@@ -78,6 +78,11 @@ def _has_contiguous_rows(x: HostArray, shape: tuple[int, int]) -> bool:
     return matrix is not None and matrix[0].flags.c_contiguous
 
 
+def _kind(matrix: HostArray) -> object:
+    """What a kernel is compiled for. Each mixture of kinds in a batch would compile it again."""
+    return tensor_type(matrix), matrix.shape[1] > SHORT_AXIS
+
+
 def prepare(
     block: int, options: Options, out: HostArray, *inputs: HostArray, axis: int
 ) -> mapping.Run:
@@ -91,8 +96,7 @@ def prepare(
     kinds: dict[object, list[tuple[int, tuple[int, int]]]] = {}
     for number, (x, (start, stop)) in enumerate(zip(inputs, edges, strict=True)):
         if x.size and takes_batches and _has_contiguous_rows(x, shape):
-            # A kernel is compiled for its arrays' layouts, so a batch does not mix them.
-            kind = tensor_type(x.reshape(shape))
+            kind = _kind(x.reshape(shape)) if len(inputs) > 2 else None
             kinds.setdefault(kind, []).append((number, (start * inner, stop * inner)))
         elif x.size:
             place = (slice(None),) * axis + (slice(start, stop),)

@@ -75,20 +75,12 @@ def prepare(
         return lambda out, data, indices: check_indices("Gather", indices, lowest, size)
     outer, inner = math.prod(data.shape[:axis]), math.prod(data.shape[axis:][1:])
     result, table = (outer, count, inner), (outer, size, inner)
-    planes, rows, columns = layout.blocks(count, inner, block, block)
+    scalars = (*layout.blocks(count, inner, block, block), lowest)
     launch = launcher(gather, mapping.for_rows(options, inner * out.itemsize))
 
     def run(out: HostArray, data: HostArray, indices: HostArray) -> None:
         try:
-            launch(
-                planes,
-                rows,
-                columns,
-                lowest,
-                out.reshape(result),
-                data.reshape(table),
-                indices.reshape(count),
-            )
+            launch(*scalars, out.reshape(result), data.reshape(table), indices.reshape(count))
         except KernelError:
             check_indices("Gather", indices, lowest, size)
             raise
