@@ -81,9 +81,9 @@ def test_integers_wrap_truncate_and_give_zero_for_a_zero_divisor(dtype):
         assert_array_equal(out, np.array(wrapped, np.uint64).astype(dtype), err_msg=name)
 
 
-@pytest.mark.parametrize("exponent", [2, 3, 0.5, -1.5])
+@pytest.mark.parametrize("exponent", [2, 3, 0.5, 1, -0.5, -1, -2, -3, -1.5])
 def test_a_scalar_exponent_gives_what_an_array_of_it_does(exponent):
-    x = floats()
+    x = np.append(floats(), np.geomspace(1e-22, 1e22, 3001, dtype=np.float32))
     (quick,) = check("ai.onnx.Pow", [x, np.array(exponent, np.float32)])
     general = kw.ops.pow(x, np.full_like(x, exponent))
     assert_allclose(quick, general, rtol=1e-6, atol=1e-37)

@@ -39,6 +39,19 @@ def root(x: Any, y: Any) -> Any:
 
 
 @kw.func
+def first_power(x: Any, y: Any) -> Any:
+    return x
+
+
+def _reciprocal(function: Any) -> Any:
+    @kw.func
+    def reciprocal(x: Any, y: Any) -> Any:
+        return 1 / function(x, y)
+
+    return reciprocal
+
+
+@kw.func
 def float_to_integer_power(x: Any, y: Any) -> Any:
     """The sign goes by the exponent's last bit, which float32 may not hold."""
     size = kw.abs(x) ** y
@@ -93,7 +106,8 @@ _OF_INTEGER = Formula(power, _true_integer_power, costly=True)
 _OF_INTEGER_TO_FLOAT = {dtype: _integer_to_float_formula(dtype) for dtype in dtypes.INTEGERS}
 _QUICK = {
     exponent: Formula(function, _true_power, _error)
-    for exponent, function in {2: square, 3: cube, 0.5: root}.items()
+    for size, positive in {0.5: root, 1: first_power, 2: square, 3: cube}.items()
+    for exponent, function in ((size, positive), (-size, _reciprocal(positive)))
 }
 _QUICK_OF_INTEGER = {2: Formula(square, _true_integer_power), 3: Formula(cube, _true_integer_power)}
 

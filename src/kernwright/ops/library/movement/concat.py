@@ -3,8 +3,8 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from operator import itemgetter, methodcaller
-from typing import TypeAlias
+from operator import itemgetter
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -45,19 +45,28 @@ def place_columns(
                     out[m, low:high] = part[m, low - start : high - start]
 
 
-def _prepare_batch(
-    block: int, options: Options, shape: tuple[int, int], columns: dict[int, tuple[int, int]]
-) -> Step:
-    """`columns` has the span of each member, by its number among the inputs."""
-    members, spans = list(columns), list(columns.values())
-    first, last = spans[0][0], spans[-1][1]
-    rows = min(max(block // (last - first), 1), SHORT_AXIS)
+class _Member(NamedTuple):
+    number: int
+    """Among the inputs."""
+    start: int
+    stop: int
+    """Its columns in the output."""
+    is_matrix: bool
+
+
+def _prepare_batch(block: int, options: Options, height: int, members: list[_Member]) -> Step:
+    first, last = members[0].start, members[-1].stop
+    scalars = (first, last, min(max(block // (last - first), 1), SHORT_AXIS), block)
     padding = next(size for size in _BATCH_SIZES if size >= len(members)) - len(members)
-    table = np.array(spans + [(0, 0)] * padding, np.int64)
-    pick, as_matrix = itemgetter(*members, *members[:1] * padding), methodcaller("reshape", shape)
+    spans = np.array([(x.start, x.stop) for x in members] + [(0, 0)] * padding, np.int64)
+    members = members + members[:1] * padding
+    pick = itemgetter(*(x.number for x in members))
     launch = launcher(place_columns, options)
+    if all(x.is_matrix for x in members):
+        return lambda out, inputs: launch(*scalars, spans, out.reshape(height, -1), pick(inputs))
+    shapes = [(height, x.stop - x.start) for x in members]
     return lambda out, inputs: launch(
-        first, last, rows, block, table, as_matrix(out), [*map(as_matrix, pick(inputs))]
+        *scalars, spans, out.reshape(height, -1), [*map(np.ndarray.reshape, pick(inputs), shapes)]
     )
 
 
@@ -93,18 +102,20 @@ def prepare(
     edges = itertools.pairwise([0, *itertools.accumulate(x.shape[axis] for x in inputs)])
     takes_batches = _has_contiguous_rows(out, shape)
     steps: list[Step] = []
-    kinds: dict[object, list[tuple[int, tuple[int, int]]]] = {}
+    kinds: dict[object, list[_Member]] = {}
     for number, (x, (start, stop)) in enumerate(zip(inputs, edges, strict=True)):
         if x.size and takes_batches and _has_contiguous_rows(x, shape):
             kind = _kind(x.reshape(shape)) if len(inputs) > 2 else None
-            kinds.setdefault(kind, []).append((number, (start * inner, stop * inner)))
+            is_matrix = x.ndim == 2 and len(x) == shape[0]
+            member = _Member(number, start * inner, stop * inner, is_matrix)
+            kinds.setdefault(kind, []).append(member)
         elif x.size:
             place = (slice(None),) * axis + (slice(start, stop),)
             steps.append(_prepare_single(block, options, out, x, number, place))
     batched = mapping.for_rows(options, out.nbytes // shape[0] // len(inputs))
     for members in kinds.values():
         for at in range(0, len(members), most := _BATCH_SIZES[-1]):
-            steps.append(_prepare_batch(block, batched, shape, dict(members[at : at + most])))
+            steps.append(_prepare_batch(block, batched, shape[0], members[at : at + most]))
 
     def run(out: HostArray, *inputs: HostArray) -> None:
         # One launch must not change another's inputs.
