@@ -13,18 +13,12 @@ from kernwright.ops.library.attributes import check_choice, check_integer
 from kernwright.ops.library.elementwise.activations import ACTIVATIONS, STEEPEST, Activation
 from kernwright.ops.library.norms.attributes import EPSILON, check_precision
 from kernwright.ops.library.norms.layer_norm import BY_ROWS
-from kernwright.ops.library.norms.moments import (
-    PARTIALS,
-    merged_parts,
-    record_part,
-    scaled,
-    scaled_bound,
-    standardised,
-    tolerance,
-)
+from kernwright.ops.library.norms.moments import PARTIALS, merged_parts, record_part
+from kernwright.ops.library.norms.reference import scaled, scaled_bound, standardised, tolerance
+from kernwright.ops.library.reductions.cost import moved_once
 from kernwright.ops.library.reductions.layout import Shape
 from kernwright.ops.library.reductions.tiles import blocks
-from kernwright.ops.library.reductions.tiling import RowKernel, moved_once
+from kernwright.ops.library.reductions.tiling import RowKernel
 from kernwright.runtime.kernel import kernel
 from kernwright.tuner.space import Config, Space
 

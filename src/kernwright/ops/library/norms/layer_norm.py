@@ -17,20 +17,13 @@ from kernwright.ops.library.norms.attributes import (
     check_shapes,
     trailing_axes,
 )
-from kernwright.ops.library.norms.moments import (
-    PARTIALS,
-    merged_parts,
-    moments,
-    record_part,
-    scaled,
-    scaled_bound,
-    standardised,
-    tolerance,
-)
+from kernwright.ops.library.norms.moments import PARTIALS, merged_parts, moments, record_part
+from kernwright.ops.library.norms.reference import scaled, scaled_bound, standardised, tolerance
+from kernwright.ops.library.reductions.cost import moved_once
 from kernwright.ops.library.reductions.layout import shape_after
 from kernwright.ops.library.reductions.reduce import fill
 from kernwright.ops.library.reductions.tiles import beside, blocks, broadcast
-from kernwright.ops.library.reductions.tiling import RowKernel, moved_once
+from kernwright.ops.library.reductions.tiling import RowKernel
 from kernwright.runtime.kernel import kernel
 
 _NAME = "LayerNormalization"
@@ -61,9 +54,8 @@ def layer_norm(
             shift, offset, variance = merged_parts(partials, rows, 1)
         inverse_deviation = kw.rsqrt(variance + epsilon)
         v = x[*rows, k]
-        v = (v - beside(shift, v)) * beside(inverse_deviation, v) - beside(
-            offset * inverse_deviation, v
-        )
+        slope = beside(inverse_deviation, v)
+        v = (v - beside(shift, v)) * slope - beside(offset, v) * slope
         if scale is not None:
             v *= broadcast(scale, x, rows, k)
         if bias is not None:

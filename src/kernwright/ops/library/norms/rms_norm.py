@@ -17,10 +17,11 @@ from kernwright.ops.library.norms.attributes import (
     check_shapes,
     trailing_axes,
 )
-from kernwright.ops.library.norms.moments import scaled, standardised, tolerance
+from kernwright.ops.library.norms.reference import scaled, standardised, tolerance
+from kernwright.ops.library.reductions.cost import moved_once
 from kernwright.ops.library.reductions.sums import result_dtype
 from kernwright.ops.library.reductions.tiles import beside, blocks, broadcast, within
-from kernwright.ops.library.reductions.tiling import RowKernel, moved_once
+from kernwright.ops.library.reductions.tiling import RowKernel
 from kernwright.runtime.kernel import kernel
 
 

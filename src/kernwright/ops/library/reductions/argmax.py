@@ -10,14 +10,12 @@ from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 from kernwright.ops.definition import Op, Prepared, TensorSpec
-from kernwright.ops.library.attributes import (
-    check_axis,
-    check_choice,
-)
+from kernwright.ops.library.attributes import check_axis, check_choice
+from kernwright.ops.library.reductions.cost import moved_once
 from kernwright.ops.library.reductions.layout import shape_after
 from kernwright.ops.library.reductions.sums import exact
 from kernwright.ops.library.reductions.tiles import blocks
-from kernwright.ops.library.reductions.tiling import RowKernel, moved_once
+from kernwright.ops.library.reductions.tiling import RowKernel
 from kernwright.runtime.kernel import kernel
 
 

@@ -8,13 +8,11 @@ import numpy as np
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.ops.definition import Op, Prepared, TensorSpec
-from kernwright.ops.library.attributes import (
-    check_axis,
-    check_choice,
-)
+from kernwright.ops.library.attributes import check_axis, check_choice
+from kernwright.ops.library.reductions.cost import moved_once
 from kernwright.ops.library.reductions.sums import accumulator, exact, result_dtype, sum_bound
 from kernwright.ops.library.reductions.tiles import blocks
-from kernwright.ops.library.reductions.tiling import RowKernel, moved_once
+from kernwright.ops.library.reductions.tiling import RowKernel
 from kernwright.runtime.kernel import kernel
 
 

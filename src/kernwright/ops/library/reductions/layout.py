@@ -118,7 +118,7 @@ def _runs(axes: list[int], shape: Shape, steps: list[list[int | None]]) -> list[
 
 
 def _view(given: Shape, shape: Shape, runs: list[list[int]], rank: int) -> View | None:
-    """For an array of the `given` shape, which is `shape` but for axes of one element."""
+    """For an array of the `given` shape, which is to be seen in `shape`."""
     missing = rank - len(shape)
     runs = [[a - missing for a in run if a >= missing and shape[a - missing] != 1] for run in runs]
     while missing and runs and not runs[0]:  # A scale or a bias then seldom needs a view.

@@ -12,15 +12,12 @@ from kernwright import language as kw
 from kernwright.dtypes import DType, HostArray
 from kernwright.errors import ArgumentError
 from kernwright.ops.definition import Op, Prepared, TensorSpec
-from kernwright.ops.library.attributes import (
-    check_axis,
-    check_choice,
-    check_integers,
-)
+from kernwright.ops.library.attributes import check_axis, check_choice, check_integers
+from kernwright.ops.library.reductions.cost import moved_once
 from kernwright.ops.library.reductions.layout import Shape, shape_after
 from kernwright.ops.library.reductions.sums import accumulator, exact, result_dtype, sum_bound
 from kernwright.ops.library.reductions.tiles import blocks, within
-from kernwright.ops.library.reductions.tiling import RowKernel, moved_once
+from kernwright.ops.library.reductions.tiling import RowKernel
 from kernwright.ops.registry import call_built_in
 from kernwright.runtime.kernel import kernel
 
@@ -64,9 +61,8 @@ def reduce(
         for *rows, k in kw.grid(x.shape[: KEPT + 1], blocks(KEPT, ROWS, block)):
             partials[*rows, k.start // block] = combined(terms(x[*rows, k], out.dtype, KIND), KIND)
     for row in kw.grid(out.shape, blocks(KEPT, ROWS, block)[:-1]):
-        total = combined(
-            terms(x[row], out.dtype, KIND) if partials is None else partials[row], KIND
-        )
+        v = terms(x[row], out.dtype, KIND) if partials is None else partials[row]
+        total = combined(v, KIND)
         out[row] = mean(total, x.size // out.size) if KIND == "mean" else total
 
 

@@ -10,13 +10,11 @@ from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.hardware.resources import SHORT_AXIS
 from kernwright.ops.definition import Op, Prepared, TensorSpec
-from kernwright.ops.library.attributes import (
-    check_axis,
-    check_dtype,
-)
+from kernwright.ops.library.attributes import check_axis, check_dtype
+from kernwright.ops.library.reductions.cost import moved_once
 from kernwright.ops.library.reductions.sums import ROUNDING, exact, result_dtype
 from kernwright.ops.library.reductions.tiles import blocks
-from kernwright.ops.library.reductions.tiling import RowKernel, moved_once
+from kernwright.ops.library.reductions.tiling import RowKernel
 from kernwright.runtime.kernel import kernel
 
 _LOWEST = float(np.finfo(np.float32).min)

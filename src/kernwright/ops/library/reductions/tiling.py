@@ -17,7 +17,6 @@ from kernwright.dtypes import DType, HostArray
 from kernwright.hardware.host import host_cpu
 from kernwright.hardware.resources import SHORT_AXIS
 from kernwright.ir.options import Options
-from kernwright.ops.definition import Cost, TensorSpec
 from kernwright.ops.library.attributes import check_integer
 from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.ops.library.reductions.layout import Layout, Shape, lay_out
@@ -135,17 +134,6 @@ class RowKernel:
             "PREFETCH": [0, 512, 2048, 8192],
         }
         return Space(values | ({"STREAMING": [False, True]} if self.writes_rows else {}))
-
-
-def moved_once(outputs: Callable[..., Sequence[TensorSpec]]) -> Callable[..., Cost]:
-    """The cost of an op that reads each input and writes each output once."""
-
-    def cost(*inputs: HostArray | None, **attributes: Any) -> Cost:
-        read = [TensorSpec(x.shape, x.dtype) for x in inputs if x is not None]
-        specs = (*read, *outputs(*inputs, **attributes))
-        return Cost(flops=None, bytes=sum(math.prod(x.shape) * x.dtype.itemsize for x in specs))
-
-    return cost
 
 
 def _block(layout: Layout, splits: int) -> int:
