@@ -140,7 +140,25 @@ def _floor_divide(a: Reg, b: Reg, dtype: DType) -> Reg:
         return emitter.select(zero, 0, a // emitter.select(zero, 1, b))
     if b.constant is not None and b.constant > 0 and b.constant.bit_count() == 1:
         return emitter.binary("ashr", a, b.constant.bit_length() - 1)
-    minus_one = b.equals(-1)
+    if dtype.itemsize < 8 or not max(a.lanes, b.lanes) or b.constant is not None:
+        return _divide_lane_by_lane(a, b)
+
+    def in_32_bits() -> list[Reg]:
+        x, y = (emitter.convert("trunc", v, "i32") for v in (a, b))
+        return [emitter.convert("sext", _floor_divide(x, y, dtypes.int32), "i64")]
+
+    def in_64_bits() -> list[Reg]:
+        # A copy that is made in this arm, or the division would be hoisted out of it.
+        return [_divide_lane_by_lane(emitter.effect(a.element, a.lanes, f"freeze {a}", a), b)]
+
+    # Most 64-bit integers are small.
+    moved = (a + 2**30) | (b + 2**30)
+    small = emitter.across("and", emitter.binary("lshr", moved, 31).equals(0))
+    return flow.choose(emitter, small, in_32_bits, in_64_bits)[0]
+
+
+def _divide_lane_by_lane(a: Reg, b: Reg) -> Reg:
+    emitter, zero, minus_one = a.emitter, b.equals(0), b.equals(-1)
     divisor = emitter.select(zero | minus_one, 1, b)
     quotient = emitter.binary("sdiv", a, divisor)
     remainder = emitter.binary("srem", a, divisor)
