@@ -22,6 +22,11 @@ EXAMPLES = [
     ((2, 11, 9, 13), (11, 1, 3, 3), {"groups": 11, "padding": 1}),
     ((1, 11, 15, 19), (11, 1, 7, 7), {"groups": 11, "stride": 2, "padding": 2}),
     ((1, 5, 7, 7), (10, 1, 3, 3), {"groups": 5, "padding": "valid", "dilation": 2}),
+    ((2, 16, 4, 27), (3, 16, 3, 3), {"padding": 1}),
+    ((1, 96, 7, 53), (10, 48, 2, 3), {"groups": 2, "stride": 2, "dilation": 2, "padding": 3}),
+    ((3, 50, 1, 1), (11, 50, 1, 1), {}),
+    ((2, 50, 2, 2), (11, 50, 3, 3), {"padding": 1}),
+    ((1, 3, 9, 13), (3, 1, 3, 3), {"groups": 3, "padding": 1}),
     ((2, 6, 41), (7, 6, 5), {"padding": 6, "dilation": 2}),
     ((1, 6, 41), (7, 6, 3), {"stride": 2}),
     ((1, 6, 41), (6, 1, 4), {"groups": 6, "padding": 3}),
@@ -125,6 +130,10 @@ def test_every_config_is_right(name, groups):
     check_space(name, inputs, {"pads": [1] * 4, "group": groups})
 
 
+def test_every_config_is_right_on_a_few_pixels():
+    check_space(NHWC_CONV, [random_array((2, 3, 70)), random_array((21, 1, 70), seed=1)])
+
+
 def test_an_image_needs_no_batch_axis_and_keeps_its_layout():
     x, w = whole_numbers((1, 8, 5, 5), 0), whole_numbers((8, 8, 3, 3), 1)
     expected = kw.ops.conv2d(x, w, padding=1)
@@ -154,7 +163,7 @@ def test_another_image_size_does_not_compile_again():
         ((2, 4, 3, 3), {"strides": [1.5, 1]}, "strides takes 2 integers"),
         ((2, 4, 3, 3), {"pads": [0, 0, -1, 0]}, "pads takes 4 integers from 0"),
         ((2, 4, 3, 3), {"pads": [2**20] * 4}, "the limit is"),
-        ((2, 4, 3, 3), {"auto_pad": "SAME"}, "auto_pad is one of"),
+        ((2, 4, 3, 3), {"auto_pad": "SAME"}, "auto_pad must be one of"),
         ((2, 4, 3, 3), {"auto_pad": "VALID", "pads": [1] * 4}, "not both"),
         ((2, 4, 3, 3), {"kernel_shape": [2, 2]}, "kernel_shape"),
         ((2, 4, 3, 3), {"ceil_mode": 1}, "no attribute 'ceil_mode'"),

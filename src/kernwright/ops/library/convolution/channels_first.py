@@ -87,13 +87,13 @@ def launch(
     shape: Geometry,
     blocks: tuple[int, int],
     options: Options,
-    regrouped: bool,
+    variant: str,
 ) -> None:
     batch, groups, rows, columns = shape.batch, shape.groups, shape.rows, shape.columns
     terms: HostArray | None
     flat = x.shape[2] == 1 or x.strides[2] == x.shape[3] * x.strides[3]
     padded = any((rows.before, rows.after, columns.before, columns.after))
-    if regrouped or not (flat and shifts_in_place(shape)):
+    if variant == "regrouped" or not (flat and shifts_in_place(shape)):
         x, terms, padded = _planes(x, shape), _terms_in_planes(shape), False
         x = x.reshape(
             batch, groups, x.shape[1] // groups * x.shape[2] * x.shape[3], x.shape[4] * x.shape[5]

@@ -1,6 +1,5 @@
 """Conv's default config and tuning space. docs/ops/convolution.md describes the parameters."""
 
-import functools
 from dataclasses import dataclass
 
 from kernwright.dtypes import HostArray
@@ -17,31 +16,46 @@ from kernwright.tuner.space import Config, Space
 # Less work than this many multiply-adds is done before a second thread could start.
 _SHARED_WORK = 1 << 18
 _SHORT_RUN = 48
+_FEW_PIXELS = 4
+_VARIANTS = ("in-place", "padded", "regrouped", "thin", "depthwise")
 
 
 def has_channels_last(x: HostArray, shape: Geometry) -> bool:
     """Whether they lie side by side, and are few enough to be counted in int32 along a row."""
     columns = shape.columns
     row = (columns.before + columns.size + columns.after) * x.shape[1]
-    return bool(x.strides[1] == x.itemsize and x.size and row <= LARGEST_IMAGE)
+    # A depthwise filter has its vectors along the channels, of which a photograph has too few.
+    narrow = _is_depthwise(shape) and shape.groups < 8
+    return bool(x.strides[1] == x.itemsize and x.size and row <= LARGEST_IMAGE and not narrow)
+
+
+def _is_depthwise(shape: Geometry) -> bool:
+    return shape.channels == shape.filters == 1 < shape.groups
 
 
 def _variants(shape: Geometry, last: bool) -> list[str]:
     """Those worth trying, the most promising first."""
-    if shape.channels == shape.filters == 1 < shape.groups:
+    if _is_depthwise(shape):
         return ["depthwise"]
-    if last:
-        short = run_length(shape) < min(_SHORT_RUN, shape.terms) and shape.rows.dilation == 1
-        return ["regrouped", "in-place"] if short else ["in-place"]
-    return ["in-place", "regrouped"] if shifts_in_place(shape) else ["regrouped"]
+    if not last:
+        return ["in-place", "regrouped"] if shifts_in_place(shape) else ["regrouped"]
+    if run_length(shape) < min(_SHORT_RUN, shape.terms) and shape.rows.dilation == 1:
+        return ["regrouped", "in-place"]
+    if shape.pixels <= _FEW_PIXELS:
+        return ["thin"]
+    overlapping = any(axis.taps > axis.stride for axis in (shape.rows, shape.columns))
+    if overlapping and shape.filters <= 64 and shape.columns.outputs >= 24:
+        return ["padded", "in-place"]
+    return ["in-place"]
 
 
-@functools.lru_cache(maxsize=256, typed=True)
 def options(variant: str, last: bool, registers: str, depth: int) -> Options:
-    if variant not in ("in-place", "regrouped"):
-        raise ArgumentError(f"VARIANT must be in-place, regrouped or depthwise, not {variant!r}")
+    if variant not in _VARIANTS:
+        raise ArgumentError(f"VARIANT must be one of {', '.join(_VARIANTS)}, not {variant!r}")
     rows, columns = register_tile(registers)
-    staged = False if last and variant == "regrouped" else None
+    if variant == "thin":
+        return Options(register_rows=rows, register_columns=columns, depth=depth, stage_right=False)
+    staged = False if last and variant != "in-place" else None
     return Options(
         register_rows=rows,
         register_columns=columns,
@@ -68,7 +82,7 @@ def _product(x: HostArray, shape: Geometry) -> _Product:
     device, last = get_device(), has_channels_last(x, shape)
     variants, count = _variants(shape, last), max(1, shape.batch * shape.groups)
     filters = max(1, shape.filters)
-    work = count * max(filters, 8) * shape.pixels * shape.terms
+    work = count * max(filters, 8) * max(shape.pixels, 4) * shape.terms
     threads = max(1, min(device.threads, work // _SHARED_WORK))
     if variants[0] == "depthwise":
         sizes = (1, shape.groups, shape.columns.outputs) if last else (1, count, 1)
@@ -76,6 +90,8 @@ def _product(x: HostArray, shape: Geometry) -> _Product:
         sizes = count, filters, shape.pixels
     elif variants[0] == "regrouped":
         sizes = count * shape.columns.outputs, shape.rows.outputs, filters
+    elif variants[0] == "padded":
+        sizes = count * shape.rows.outputs, shape.columns.outputs, filters
     else:
         sizes = count, shape.pixels, filters
     return _Product(variants, *sizes, threads, device.resources)
@@ -84,6 +100,8 @@ def _product(x: HostArray, shape: Geometry) -> _Product:
 def _register_tiles(product: _Product) -> list[tuple[int, int]]:
     """Rows and columns, the most promising first."""
     lanes, wide = product.device.lanes, product.device.registers >= 32
+    if product.variants[0] == "thin":
+        return [(product.rows, columns) for columns in (8, 4, 2)]
     tiles = [(6, 4), (8, 3), (8, 2), (4, 4), (8, 1)] if wide else [(6, 2), (4, 3), (8, 1)]
 
     def effort(tile: tuple[int, int]) -> float:
@@ -118,7 +136,9 @@ def _blocks(product: _Product, tile: tuple[int, int], depth: int) -> tuple[int, 
 
 def _default(product: _Product, shape: Geometry) -> Config:
     tile, depth = _register_tiles(product)[0], 512 if product.device.l2 >= 1 << 20 else 256
-    if product.variants[0] != "depthwise":
+    if product.variants[0] == "thin":
+        blocks, depth = _blocks(product, tile, 0), 4096
+    elif product.variants[0] != "depthwise":
         blocks = _blocks(product, tile, min(depth, shape.terms))
     elif product.columns == 1:
         blocks = min(divide(product.rows, 4 * product.threads - 3), SHORT_AXIS), 1

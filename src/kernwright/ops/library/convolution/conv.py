@@ -10,7 +10,7 @@ import numpy as np
 from kernwright import dtypes
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
-from kernwright.ops.definition import Cost, Op, TensorSpec
+from kernwright.ops.definition import Cost, Op, Prepared, TensorSpec
 from kernwright.ops.library.convolution import channels_first, channels_last, configs, depthwise
 from kernwright.ops.library.convolution.geometry import Geometry, geometry
 
@@ -19,7 +19,7 @@ def _image(x: HostArray) -> HostArray:
     return x if x.ndim == 4 else x[:, :, None]
 
 
-def launch(
+def prepare(
     x: HostArray,
     w: HostArray,
     bias: HostArray | None = None,
@@ -31,19 +31,23 @@ def launch(
     REGISTERS: str,
     DEPTH: int,
     **attributes: Any,
-) -> None:
+) -> Callable[..., None]:
     shape = geometry(x.shape, w.shape, **attributes)
-    operands = _image(x), _image(w), bias, _image(out), shape, (BM, BN)
     last = configs.has_channels_last(x, shape)
+    launch: Callable[..., None]
+    choices: tuple[object, ...]
     if VARIANT == "depthwise":
         if not shape.channels == shape.filters == 1:
             raise ArgumentError("the depthwise VARIANT needs one channel and one filter in a group")
-        depthwise.launch(*operands, last)
+        launch, choices = depthwise.launch, (last,)
     else:
-        options = configs.options(VARIANT, last, REGISTERS, DEPTH)
-        (channels_last if last else channels_first).launch(
-            *operands, options, VARIANT == "regrouped"
-        )
+        launch = (channels_last if last else channels_first).launch
+        choices = configs.options(VARIANT, last, REGISTERS, DEPTH), VARIANT
+
+    def run(out: HostArray, x: HostArray, w: HostArray, bias: HostArray | None = None) -> None:
+        launch(_image(x), _image(w), bias, _image(out), shape, (BM, BN), *choices)
+
+    return run
 
 
 def outputs(
@@ -144,7 +148,7 @@ def _with_torch(
 CONV = Op(
     name="ai.onnx.Conv",
     inputs=("X", "W", "B"),
-    launch=launch,
+    launch=Prepared(prepare),
     outputs=outputs,
     cost=cost,
     reference=reference,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernwright.errors import ArgumentError
+from kernwright.ops.library.attributes import check_choice
 
-_AUTO_PADS = ("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID")
 # Kernels count positions within an image in int32.
 LARGEST_IMAGE = 2**30
 
@@ -71,8 +71,7 @@ def geometry(
             "Conv is 1-D or 2-D, so its input and weights both have 3 or 4 axes, "
             f"not {len(x)} and {len(w)}"
         )
-    if auto_pad not in _AUTO_PADS:
-        raise ArgumentError(f"Conv: auto_pad is one of {', '.join(_AUTO_PADS)}, not {auto_pad!r}")
+    check_choice("Conv", "auto_pad", auto_pad, "NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID")
     if kernel_shape is not None and _integers("kernel_shape", kernel_shape, rank, 1) != w[2:]:
         raise ArgumentError(f"Conv: kernel_shape is {kernel_shape}, but the weights' is {w[2:]}")
     return _geometry(

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from kernwright.dtypes import HostArray
-from kernwright.ops.definition import Graph, GraphValue, TensorSpec
-from kernwright.ops.library.convolution.conv import CONV
+from kernwright.ops.definition import Graph, GraphValue, Prepared, TensorSpec
+from kernwright.ops.library.convolution.conv import CONV, prepare
 
 # By rank, the orders of axes that bring the channels to the front and take them back.
 _TO_FIRST = {3: (0, 2, 1), 4: (0, 3, 1, 2)}
@@ -38,10 +38,11 @@ def _spec_last(spec: TensorSpec) -> TensorSpec:
     return TensorSpec((batch, *image, channels), spec.dtype)
 
 
-def launch(
+def _prepare(
     x: HostArray, w: HostArray, *rest: HostArray | None, out: HostArray, **keywords: Any
-) -> None:
-    CONV.launch(_first(x), _first(w), *rest, out=_first(out), **keywords)
+) -> Callable[..., None]:
+    run = prepare(_first(x), _first(w), *rest, out=_first(out), **keywords)
+    return lambda out, x, w, *rest: run(_first(out), _first(x), _first(w), *rest)
 
 
 def _with_torch(torch: Any, x: Any, w: Any, *rest: Any, **keywords: Any) -> Any:
@@ -61,7 +62,7 @@ def _in_nodes(graph: Graph, x: GraphValue, w: GraphValue, *rest: object, **attri
 NHWC_CONV = dataclasses.replace(
     CONV,
     name="com.microsoft.NhwcConv",
-    launch=launch,
+    launch=Prepared(_prepare),
     outputs=_adapted(CONV.outputs, _spec_last),
     cost=_adapted(CONV.cost),
     reference=_adapted(CONV.reference, _last),
