@@ -135,7 +135,7 @@ def test_differences_that_are_not_bytes_less_an_offset(device):
 )
 def test_a_transposed_right_operand_read_in_place(device, rows, dtype):
     options = kw.Options(stage_right=False, register_rows=rows, depth=96)
-    for m, k, n in [(7, 301, 101), (2, 5, 3), (2, 0, 3)]:
+    for m, k, n in [(7, 301, 101), (2, 5, 3), (2, 0, 3), (5, 77, 1)]:
         a, b, out = whole((m, k + 2), dtype), whole((n, k + 2), dtype, 1), poisoned((m, n))
         a[:, k:] = b[:, k:] = np.nan  # Beyond the ends.
         a[0, :1] = b[-1, k - 1 : k] = np.inf

@@ -210,7 +210,7 @@ class _Product:
     ) -> list[Reg]:
         result: list[Reg] = []
         for row in range(self.schedule.rows):
-            element = self.left.element(tile.strip * self.schedule.rows, row, tile.terms, term)
+            element = self.left.read(tile.strip * self.schedule.rows, row, tile.terms, term)
             for vector in vectors:
                 result.append(self.arithmetic.multiply_add(sums[len(result)], element, vector))
         return result

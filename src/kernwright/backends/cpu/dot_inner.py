@@ -43,7 +43,7 @@ class InnerProducts:
                 with flow.loop(emitter, 0, self.left.height, rows) as strip:
                     self._strip(terms, strip.index, panel.index)
                 if arithmetic.column_sums:
-                    self._accumulate(terms, panel.index, lambda word: [arithmetic.ones()], 1)
+                    self._accumulate(terms, panel.index, lambda *_: [arithmetic.ones()], 1)
                     arithmetic.tally(arithmetic.column_sums, Position(panel.index), self._fold(0))
 
         def finish(point: Point) -> None:
@@ -56,8 +56,9 @@ class InnerProducts:
     def _strip(self, terms: Pass, strip: Reg, panel: Reg) -> None:
         emitter, rows = self.emitter, self.schedule.rows
 
-        def lefts(word: Reg) -> list[Reg]:
-            return [self.left.staged(strip + row, word, self.lanes) for row in range(rows)]
+        def lefts(word: Reg, active: Reg | None) -> list[Reg]:
+            along = Point((), self.lanes, active)
+            return [self.left.read(strip, row, terms, word, along) for row in range(rows)]
 
         self._accumulate(terms, panel, lefts, rows)
         with flow.loop(emitter, 0, rows) as row:
@@ -76,12 +77,14 @@ class InnerProducts:
         return self.emitter.splat(self.arithmetic.right.read(point), self.lanes)
 
     def _accumulate(
-        self, terms: Pass, panel: Reg, lefts: Callable[[Reg], list[Reg]], rows: int
+        self, terms: Pass, panel: Reg, lefts: Callable[[Reg, Reg | None], list[Reg]], rows: int
     ) -> None:
         emitter, lanes, columns = self.emitter, self.lanes, self.schedule.columns
         multiply_add, size = self.arithmetic.multiply_add, rows * columns
         chains = max(1, _CHAINS // size)
-        unroll = max(chains, self.vectors_in_line)
+        # LLVM would regroup the additions that follow pmaddwd, and a full tile then spills.
+        unroll = 1 if self.arithmetic.group == 2 and rows > 1 else max(chains, self.vectors_in_line)
+        chains = min(chains, unroll)
         count = emitter.minimum(self.width - panel, lanes)
         whole = terms.count // (unroll * lanes) * (unroll * lanes)
         with flow.loop(emitter, 0, count, columns) as group:
@@ -91,7 +94,7 @@ class InnerProducts:
             with flow.loop(emitter, 0, whole, unroll * lanes, [self.zero] * size * chains) as turn:
                 for step in range(unroll):
                     word, at = turn.index + step * lanes, step % chains * size
-                    left = lefts(word)
+                    left = lefts(word, None)
                     ahead = 0 if step % self.vectors_in_line else self.schedule.prefetch
                     for number in numbers:
                         right = self._right(terms.start + word, number, ahead=ahead)
@@ -103,7 +106,7 @@ class InnerProducts:
                 emitter.store(total, self._place(at % rows, group.index + at // rows))
         with flow.loop(emitter, whole, terms.count, lanes) as rest:
             active = masks.first_lanes(terms.count - rest.index, lanes)
-            left = [zero_outside(active, x) for x in lefts(rest.index)]
+            left = [zero_outside(active, x) for x in lefts(rest.index, active)]
             with flow.loop(emitter, 0, count) as column:
                 right = self._right(terms.start + rest.index, panel + column.index, active)
                 right = zero_outside(active, right)

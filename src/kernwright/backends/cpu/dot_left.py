@@ -3,6 +3,8 @@
 Staging also runs whatever computes the operand, such as widening from 16 bits, once per element.
 """
 
+from dataclasses import replace
+
 from kernwright.backends.cpu import flow, memory, sweeps
 from kernwright.backends.cpu.dot_arithmetic import Arithmetic, sum_lanes, zero_outside
 from kernwright.backends.cpu.dot_schedule import Pass, Schedule
@@ -67,7 +69,7 @@ class Left:
             with flow.loop(emitter, 0, terms.count, lanes, [zero]) as part:
                 active = memory.first_lanes(terms.count - part.index, lanes)
                 ones = zero_outside(active, arithmetic.ones())
-                words = self.staged(row.index, part.index, lanes)
+                words = self._staged(row.index, part.index, lanes)
                 part.values = [part.values[0] + arithmetic.multiply_add(zero, words, ones)]
             arithmetic.tally(sums, Position(first + row.index), sum_lanes(part.values[0]))
 
@@ -85,14 +87,17 @@ class Left:
                 for line in range(2):
                     memory.prefetch(emitter.offset(start, line * CACHE_LINE), 2)
 
-    def element(self, strip: Reg, row: int, terms: Pass, term: Reg) -> Reg:
-        emitter = self.emitter
-        if self.buffer is None:
-            number = emitter.minimum(strip + row, self.height - 1) if row else strip
-            return self.factor.read(Point((Position(number), Position(terms.start + term))))
-        return self.staged((strip if self.whole else emitter.constant(0)) + row, term)
+    def read(self, strip: Reg, row: int, terms: Pass, term: Reg, along: Point | None = None) -> Reg:
+        """One word, or with the lanes of `along` a vector of them."""
+        emitter, point = self.emitter, along or Point()
+        if self.buffer:
+            number = (strip if self.whole else emitter.constant(0)) + row
+            return self._staged(number, term, point.lanes)
+        number = emitter.minimum(strip + row, self.height - 1) if row else strip
+        positions = (Position(number), Position(terms.start + term, int(point.lanes > 0)))
+        return emitter.splat(self.factor.read(replace(point, positions=positions)), point.lanes)
 
-    def staged(self, row: Reg, term: Reg, lanes: int = 0) -> Reg:
+    def _staged(self, row: Reg, term: Reg, lanes: int) -> Reg:
         assert self.buffer
         pointer = self.buffer.address((Position(row), Position(term)))
         return self.emitter.load(self.arithmetic.element, pointer, lanes)

@@ -79,7 +79,9 @@ def choose_schedule(arithmetic: Arithmetic) -> Schedule:
     if evaluator.gathers(right, 1) or arithmetic.column_sums:
         stage_right, by_columns = True, options.dot_order == "columns"
     stage_left = options.stage_left
-    if along_sums or arithmetic.group > 1 or not _is_plain(evaluator, left):
+    if along_sums:
+        stage_left = width != 1 or arithmetic.row_sums is not None
+    elif arithmetic.group > 1 or not _is_plain(evaluator, left):
         stage_left = True  # Scalar code in the innermost loop would compete with the products.
     elif stage_left is None:
         # In place, each row takes an address register and, at worst, a way of the same cache set.
@@ -147,6 +149,8 @@ def _register_tile(
 ) -> tuple[int, int]:
     options, target = arithmetic.evaluator.options, arithmetic.evaluator.target
     sums = target.registers * 3 // 4
+    if arithmetic.group == 2:  # pmaddwd's products need registers of their own.
+        sums = min(sums, target.registers - 6)
     rows = options.register_rows
     if options.register_columns:
         vectors = -(-options.register_columns // target.lanes)

@@ -35,6 +35,12 @@ def test_matmul_integer_is_exact(sizes, batch, left, right, data):
     )
 
 
+@pytest.mark.parametrize("left", [kw.int8, kw.uint8], ids=str)
+def test_two_vectors(left):
+    a, b, zero = random_array(1003, left), random_array(1003, kw.int8, 1), np.array(5, left)
+    assert kw.ops.matmul_integer(a, b, zero) == (a.astype(int) - 5) @ b
+
+
 @pytest.mark.parametrize("rows", [1, 20])
 def test_the_largest_terms_never_saturate_and_long_sums_wrap(rows):
     a, b = np.full((rows, 70_001), 255, np.uint8), np.full((70_001, 17), -128, np.int8)

@@ -37,10 +37,10 @@ def test_a_weight_that_is_sparse_already_loses_nothing():
 
 
 def operands(rows, groups, n, dtype):
-    a, weight = random_array((*rows, 4 * groups), dtype), random_array((4 * groups, n), dtype, 1)
-    values, positions = COMPRESS.reference(weight)
+    """The positions are any bytes, so many pairs do not rise."""
+    a, values = random_array((*rows, 4 * groups), dtype), random_array((2 * groups, n), dtype, 1)
     bias = random_array((n,), kw.int32 if dtype == kw.int8 else dtype)
-    return [a, values.astype(dtype), positions.astype(kw.uint8), bias]
+    return [a, values, random_array((-(-groups // 2), n), kw.uint8, 2), bias]
 
 
 @settings(max_examples=12)

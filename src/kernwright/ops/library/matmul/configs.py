@@ -57,7 +57,7 @@ def _matrix_vector(problem: Problem) -> Config:
         "REGISTERS": f"{divide(m, divide(m, most))}x8",
         "DEPTH": 4096,
         "STAGE_A": True,
-        "PREFETCH": 512,
+        "PREFETCH": 512 if problem.wide or m > 1 else 0,
     }
 
 

@@ -138,8 +138,9 @@ def sparse(torch: Any, a: Any, values: Any, positions: Any, bias: Any = None, *,
     if not hasattr(values, "dense"):
         shifts = torch.tensor([[0], [2], [4], [6]])
         places = (positions[:, None] >> shifts & 3).flatten(0, 1)[: len(values)]
-        dense = values.new_zeros(len(values) // 2, 4, values.shape[1])
-        dense.scatter_(1, places.unflatten(0, (-1, 2)), values.unflatten(0, (-1, 2)))
+        rows = torch.arange(4)[:, None]
+        dense = values[1::2, None].where((places[1::2, None] == rows) & (rows > 0), 0)
+        dense = values[::2, None].where((places[::2, None] == rows) & (rows < 3), dense)
         values.dense = dense.flatten(0, 1)
     if values.is_floating_point():
         return gemm(torch, a, values.dense, bias, out=out)

@@ -82,8 +82,10 @@ def register_tiles(problem: Problem) -> list[tuple[int, int]]:
         tiles.reverse()  # Main memory is quickest if the rows advance in short steps.
     if problem.sparse:  # Unpacking takes many registers.
         tiles = [(rows, min(vectors, 4 if wide else 2)) for rows, vectors in tiles]
-    if problem.group > 1:  # Bytes interleave in powers of two, and pmaddwd needs a spare register.
+    if problem.group > 1:  # Bytes interleave best in powers of two.
         tiles = [(rows, vectors) for rows, vectors in tiles if vectors != 3]
+    if problem.group == 2 and not wide:  # A product then needs a register before it is added.
+        tiles = [(min(rows, 5), vectors) for rows, vectors in tiles]
 
     def effort(tile: tuple[int, int]) -> float:
         """The products, padding included, and the loads that feed them."""

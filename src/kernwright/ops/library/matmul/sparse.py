@@ -97,11 +97,16 @@ COMPRESS = Op(
 
 
 def dense_weight(values: HostArray, positions: HostArray) -> HostArray:
+    """For any bytes, even those whose positions do not rise."""
     kept, n = values.shape
     places = (positions[:, None] >> _SHIFTS & 3).reshape(4 * len(positions), n)[:kept]
-    pairs, dense = (kept // 2, 2, n), np.zeros((kept // 2, 4, n), values.dtype)
-    np.put_along_axis(dense, places.reshape(pairs), values.reshape(pairs), axis=1)
-    return dense.reshape(2 * kept, n)
+    rows = np.arange(4)[:, None]
+    first, second = (
+        (places[::2, None] == rows) & (rows < 3),
+        (places[1::2, None] == rows) & (rows > 0),
+    )
+    dense = np.where(second, values[1::2, None], np.zeros((), values.dtype))
+    return np.where(first, values[::2, None], dense).reshape(2 * kept, n)
 
 
 def outputs(
