@@ -122,6 +122,16 @@ def test_the_bound_catches_one_dropped_term():
     assert "out[0, 0, 0, 0]" in judge.mismatch()
 
 
+@pytest.mark.parametrize(("w_shape", "groups"), [((4, 2048, 9), 1), ((8, 1, 1000), 8)])
+def test_the_bound_allows_for_terms_that_round_alike(w_shape, groups):
+    x = np.full((1, groups * w_shape[1], w_shape[2] + 20), 0.1, np.float32)
+    check(
+        CONV,
+        [x, np.full(w_shape, 0.1, np.float32), np.full(w_shape[0], 100, x.dtype)],
+        {"group": groups},
+    )
+
+
 @pytest.mark.parametrize("name", [CONV, NHWC_CONV])
 @pytest.mark.parametrize("groups", [1, 24])
 def test_every_config_is_right(name, groups):

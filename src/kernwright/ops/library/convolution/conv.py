@@ -1,7 +1,6 @@
 """Conv in one or two dimensions, with the channels first or last."""
 
 import itertools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +12,7 @@ from kernwright.errors import ArgumentError
 from kernwright.ops.definition import Cost, Op, Prepared, TensorSpec
 from kernwright.ops.library.convolution import channels_first, channels_last, configs, depthwise
 from kernwright.ops.library.convolution.geometry import Geometry, geometry
+from kernwright.ops.library.matmul.references import summing_error
 
 
 def _image(x: HostArray) -> HostArray:
@@ -121,10 +121,10 @@ def reference(
 def bound(
     x: HostArray, w: HostArray, bias: HostArray | None = None, **attributes: Any
 ) -> list[HostArray]:
-    """Roundings of either sign add up as the square root of their number."""
+    """MatMul's, with the bias as one more term."""
     shape = geometry(x.shape, w.shape, **attributes)
     sizes = _by_taps(np.abs(x), np.abs(w), None if bias is None else np.abs(bias), shape)
-    return [sizes * ((8 + 2 * math.sqrt(shape.terms)) * 2.0**-24) + shape.terms * 2.0**-149]
+    return [summing_error(shape.terms + 1, sizes, _by_taps(x, w, bias, shape))]
 
 
 def _planned(plan: Callable[[HostArray, Geometry], Any]) -> Callable[..., Any]:

@@ -41,15 +41,19 @@ def true_product(a: HostArray, b: HostArray) -> HostArray:
 
 
 def product_and_error(a: HostArray, b: HostArray) -> tuple[HostArray, HostArray]:
-    """The product to float32's precision, which is all that a bound needs, and that bound.
+    """The product to float32's precision, which is all that a bound needs, and that bound."""
+    product, sizes = _in_blocks(a, b, np.float32), _in_blocks(a, b, np.float32, np.abs)
+    return product, summing_error(a.shape[-1], sizes, product)
+
+
+def summing_error(terms: int, sizes: HostArray, total: HostArray) -> HostArray:
+    """For a sum of products whose magnitudes add up to `sizes`, which it overwrites.
 
     Roundings of either sign add up as the square root of their number, on the scale of the terms'
     sizes. Like terms can round alike, so the error also grows in step with the sum itself.
     """
-    terms = a.shape[-1]
-    product, error = _in_blocks(a, b, np.float32), _in_blocks(a, b, np.float32, np.abs)
-    error *= 4 + math.sqrt(min(terms, 1 << 20))
-    error += np.abs(product) * (min(terms, 1 << 14) / 2)
-    error *= 2.0**-24
-    error += terms * 2.0**-149
-    return product, error
+    sizes *= 4 + math.sqrt(min(terms, 1 << 20))
+    sizes += np.abs(total) * (min(terms, 1 << 14) / 2)
+    sizes *= 2.0**-24
+    sizes += terms * 2.0**-149
+    return sizes
