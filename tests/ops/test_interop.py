@@ -68,6 +68,19 @@ def test_what_is_no_array_is_named(tensors, kind):
         first_and_sum(tensors)
 
 
+@pytest.mark.parametrize("make", [np.array, lambda values: kw.asarray(np.float32(values))])
+def test_an_array_for_an_option_is_named(make):
+    x, option = np.ones((1, 1, 2, 2), np.float32), make([2, 2])
+    with pytest.raises(kw.Error, match="add: alpha cannot be an array"):
+        kw.ops.add(x, x, alpha=option)
+    with pytest.raises(kw.Error, match="is_causal cannot be an array"):
+        kw.ops.scaled_dot_product_attention(x, x, x, None, 0.0, option)
+    with pytest.raises(kw.Error, match="normalized_shape cannot be an array"):
+        kw.ops.layer_norm(x, [option])
+
+
 def test_a_functions_own_mistake_is_not_blamed_on_its_arguments():
     with pytest.raises(AttributeError):
         any_arrays(lambda x: x.missing)([1.0])
+    with pytest.raises(ValueError, match="ambiguous"):
+        any_arrays(lambda x: bool(x))(np.ones(2))

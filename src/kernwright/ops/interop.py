@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from kernwright import dtypes
+from kernwright.errors import ArgumentError
 from kernwright.runtime import torch_tensors
 from kernwright.runtime.arguments import leaves
 from kernwright.runtime.array import Array, is_array, not_an_array, shared_view
@@ -22,11 +23,15 @@ _PLAIN = frozenset({np.ndarray, int, float, bool, str, type(None), type, *map(ty
 def any_arrays(function: _Function) -> _Function:
     """Let a function of NumPy arrays take any arrays, alone or in lists, and answer in kind.
 
-    An argument that the function returns counts as written to.
+    A parameter with a narrower annotation than `Any` takes no arrays. An argument that the function
+    returns counts as written to.
     """
-    name, parameters = function.__name__, list(inspect.signature(function).parameters)
+    name, parameters = function.__name__, inspect.signature(function).parameters
     labels: dict[object, str] = {
         key: f"{name}: {x}" for place, x in enumerate(parameters) for key in (place, x)
+    }
+    options = {
+        key for key, x in parameters.items() if x.annotation not in (x.empty, Any, Sequence[Any])
     }
 
     def call_with_views(args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
@@ -50,6 +55,12 @@ def any_arrays(function: _Function) -> _Function:
                 misused = error.obj is value or any(error.obj is x for x in leaves(value))
                 if misused and hasattr(np.ndarray, error.name or ""):
                     raise not_an_array(error.obj, labels.get(key, name)) from None
+            raise
+        except ValueError:
+            # NumPy's complaint when the function compares an array, or asks if it is true.
+            for key, value in (*zip(parameters, args, strict=False), *keywords.items()):
+                if key in options and any(map(is_array, leaves(value))):
+                    raise ArgumentError(f"{name}: {key} cannot be an array") from None
             raise
 
     return cast(_Function, call)

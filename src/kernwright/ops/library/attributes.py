@@ -15,7 +15,7 @@ _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 def check_integer(
     op: str, name: str, value: Any, low: int = -(2**63), high: int = 2**63 - 1
 ) -> None:
-    if not isinstance(value, int | np.integer):
+    if not isinstance(value, int | np.integer) or isinstance(value, bool):
         raise ArgumentError(f"{op}: {name} must be an integer, not {value!r:.80}")
     if not low <= value <= high:
         raise ArgumentError(f"{op}: {name} must be from {low} to {high}, not {value}")
@@ -37,7 +37,7 @@ def check_number(op: str, name: str, value: Any) -> None:
 
 
 def check_choice(op: str, name: str, value: Any, *choices: object) -> None:
-    if not isinstance(value, str | int | np.generic | None) or value not in choices:
+    if not isinstance(value, str | int | np.integer | np.bool_ | None) or value not in choices:
         listed = ", ".join(map(repr, choices))
         raise ArgumentError(f"{op}: {name} must be one of {listed}, not {value!r:.80}")
 

@@ -42,12 +42,13 @@ class Attributes:
     num_outputs: int | None = None
 
     def check(self) -> None:
-        check_integer(_NAME, "is_causal", self.is_causal, 0, 1)
+        check_choice(_NAME, "is_causal", self.is_causal, 0, 1)
         check_integer(_NAME, "left_window_size", self.left_window_size, -1)
         check_integer(_NAME, "right_window_size", self.right_window_size, -1)
         check_integer(_NAME, "qk_matmul_output_mode", self.qk_matmul_output_mode, 0, 3)
         check_choice(_NAME, "softmax_precision", self.softmax_precision, None, 1, 10, 11, 16)
-        check_choice(_NAME, "num_outputs", self.num_outputs, None, 1, 2, 3, 4)
+        if self.num_outputs is not None:
+            check_integer(_NAME, "num_outputs", self.num_outputs, 1, 4)
         if self.scale is not None:
             check_number(_NAME, "scale", self.scale)
         check_number(_NAME, "softcap", self.softcap)

@@ -11,7 +11,7 @@ from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError, KernelError
 from kernwright.ops.definition import Cost, Op, TensorSpec
 from kernwright.ops.library.attention.heads import by_heads, shape_by_heads
-from kernwright.ops.library.attributes import check_dtype, check_integer
+from kernwright.ops.library.attributes import check_choice, check_dtype, check_integer
 from kernwright.runtime.kernel import kernel
 from kernwright.tuner.space import Config, Space
 
@@ -99,7 +99,7 @@ def outputs(
     rotary_embedding_dim: int = 0,
     num_heads: int = 0,
 ) -> list[TensorSpec]:
-    check_integer(_NAME, "interleaved", interleaved, 0, 1)
+    check_choice(_NAME, "interleaved", interleaved, 0, 1)
     batch, _, tokens, size = shape_by_heads(_NAME, "X", x, "num_heads", num_heads)
     check_integer(_NAME, "rotary_embedding_dim", rotary_embedding_dim, 0, size)
     half, odd = divmod(rotary_embedding_dim or size, 2)
