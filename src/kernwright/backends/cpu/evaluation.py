@@ -16,6 +16,7 @@ from kernwright.ir.traversal import operands
 
 CHEAP = 8
 """Code up to this `Evaluator.cost` may be repeated, to unroll a loop or fill registers."""
+_ROWS_AHEAD = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,12 +182,31 @@ class _Reader:
             return self.read(value.source, replace(point, positions=positions))
         assert isinstance(value, ir.Load)
         tensor, (located, valid) = evaluator.tensors[value.tensor], self.locate(value, point)
-        if point.prefetch and tensor.lane_stride(located) == tensor.dtype.itemsize:
-            for line in range(0, point.lanes * tensor.dtype.itemsize, memory.CACHE_LINE):
-                memory.prefetch(
-                    self.emitter.offset(tensor.address(located), point.prefetch + line), 1
-                )
+        if tensor.lane_stride(located) == tensor.dtype.itemsize:
+            self.prefetch(value, point, located)
         return self.load(tensor, located, point, valid)
+
+    def prefetch(self, load: ir.Load, point: Point, place: memory.Place) -> None:
+        """Ask for what lies further along the row, or for a later one of gathered rows."""
+        evaluator, emitter, ahead = self.evaluator, self.emitter, point.prefetch
+        tensor = evaluator.tensors[load.tensor]
+        rows = [
+            p for p, at in enumerate(point.positions) if not at.step and load.shape[p].capacity != 1
+        ]
+        if evaluator.options.prefetch and rows and any(index.start.shape for index in load.indices):
+            positions, last = (
+                list(point.positions),
+                evaluator.scalar(load.shape[rows[-1]].extent) - 1,
+            )
+            positions[rows[-1]] = Position(
+                emitter.minimum(positions[rows[-1]].first + _ROWS_AHEAD, last)
+            )
+            later = replace(point, positions=tuple(positions), given={})
+            place, ahead = [self.index(index, later) for index in load.indices], 0
+        elif not ahead:
+            return
+        for line in range(0, point.lanes * tensor.dtype.itemsize, memory.CACHE_LINE):
+            memory.prefetch(emitter.offset(tensor.address(place), ahead + line), 1)
 
     def lanes(self, first: Reg, step: int, point: Point) -> Reg:
         if not step:

@@ -19,7 +19,7 @@ from kernwright.runtime.kernel import kernel
 from kernwright.tuner.space import Config, Space
 
 _TERMS = 1024
-_OPTIONS = Options(unroll=4)
+_OPTIONS = Options(unroll=4), Options(unroll=4, prefetch=1)
 
 
 @kernel
@@ -31,9 +31,9 @@ def sum_bags(
     out: kw.Tensor,
     mean: bool,
     bags: int,
-    block: int,
+    BLOCK: kw.Const[int],
 ) -> None:
-    for group, n in kw.grid(out.shape, (bags, block)):
+    for group, n in kw.grid(out.shape, (bags, BLOCK)):
         for bag in range(group.start, group.stop):
             if offsets is None:
                 row, start, stop = (bag,), 0, indices.shape[1]
@@ -61,10 +61,19 @@ def launch(
     include_last_offset: bool = False,
     ROWS: int,
     BLOCK: int,
+    PREFETCH: bool,
 ) -> None:
     try:
         sum_bags(
-            weight, indices, offsets, scales, out, mode == "mean", ROWS, BLOCK, options=_OPTIONS
+            weight,
+            indices,
+            offsets,
+            scales,
+            out,
+            mode == "mean",
+            ROWS,
+            BLOCK=BLOCK,
+            options=_OPTIONS[bool(PREFETCH)],
         )
     except KernelError:
         _edges(weight, indices, offsets, len(out))
@@ -160,7 +169,8 @@ def default(weight: HostArray, indices: HostArray, *others: Any, **attributes: A
     (((bags, width), _),) = outputs(weight, indices, *others, **attributes)
     each = max(indices.size // max(bags, 1), 1) * min(max(width, 16), 1024)
     work = min(max(each * bags // (4 * get_device().threads), 8192), 32768)
-    return {"ROWS": max(work // each, 1), "BLOCK": 1024}
+    narrow = width <= 128
+    return {"ROWS": max(work // each, 1), "BLOCK": 128 if narrow else 1024, "PREFETCH": narrow}
 
 
 def _with_torch(
@@ -210,7 +220,9 @@ EMBEDDING_BAG = Op(
     cost=cost,
     reference=functools.partial(_by_bag, lambda terms: terms.sum(axis=0)),
     bound=functools.partial(_by_bag, _error),
-    space=lambda *arrays, **attributes: Space({"ROWS": [1, 4, 16, 64], "BLOCK": [64, 256, 1024]}),
+    space=lambda *arrays, **attributes: Space(
+        {"ROWS": [1, 4, 16, 64], "BLOCK": [128, 256, 1024], "PREFETCH": [False, True]}
+    ),
     default=default,
     peers={"torch": _with_torch},
     onnx_graph=_graph,

@@ -1,5 +1,6 @@
 """Gather: the slices of an array at some positions along one axis."""
 
+import dataclasses
 import math
 from typing import Any
 
@@ -76,7 +77,9 @@ def prepare(
     outer, inner = math.prod(data.shape[:axis]), math.prod(data.shape[axis:][1:])
     result, table = (outer, count, inner), (outer, size, inner)
     scalars = (*layout.blocks(count, inner, block, block), lowest)
-    launch = launcher(gather, mapping.for_rows(options, inner * out.itemsize))
+    # Here it is later rows that are prefetched, which helps short ones most.
+    streaming = mapping.for_rows(options, inner * out.itemsize).streaming
+    launch = launcher(gather, dataclasses.replace(options, streaming=streaming))
 
     def run(out: HostArray, data: HostArray, indices: HostArray) -> None:
         try:
