@@ -70,8 +70,6 @@ def _streaming_depth(problem: Problem, variant: str) -> int:
     packed = problem.itemsize == 1 or problem.sparse
     if variant == "medium":
         return (32 if problem.wide else 64) if packed else 24 if problem.itemsize == 4 else 32
-    if problem.sparse:
-        return 32
     return 16 if packed or (problem.m > 2 and problem.wide) else 8
 
 
@@ -83,7 +81,7 @@ def _default(problem: Problem) -> Config:
     streams = problem.b_streams and n * problem.itemsize >= 2048
     if streams and m <= 48:
         variant, widest = ("skinny", _WIDEST) if m <= rows else ("medium", l2 // (14 * m))
-        depth, fetches = _streaming_depth(problem, variant), problem.wide or m > 1
+        depth, fetches = _streaming_depth(problem, variant), problem.wide or m > 1 or problem.sparse
     elif m <= rows:
         variant, widest, depth, fetches = "skinny", _WIDEST, 64, False
     elif m <= 128 and not problem.b_streams:

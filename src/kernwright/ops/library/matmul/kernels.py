@@ -12,6 +12,7 @@ import numpy as np
 from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
+from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.ops.library.elementwise.activations import Activation
 from kernwright.ops.library.matmul import configs, views
 from kernwright.runtime.kernel import kernel
@@ -116,10 +117,9 @@ def multiply(
     a, b, out, extras = views.as_matrices(a, b, out, extras)
     parts, bk = None, 1
     if SPLIT_K > 1 and out.ndim == 2:
-        length = a.shape[1]
-        bk = max(1, -(-length // (SPLIT_K * 64))) * 64
+        bk = equal_block(a.shape[1] or 1, SPLIT_K, 16)  # `expand` relies on the multiple.
         dtype = dtypes.int32 if a.itemsize == 1 else dtypes.float32
-        parts = np.empty((-(-length // bk), *out.shape), dtype)
+        parts = np.empty((divide(a.shape[1], bk), *out.shape), dtype)
     arguments = (a, b, *extras, parts, out, BM, BN, bk)
     options = configs.options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH)
     if activation is None:  # A launch with no constants is quicker.
