@@ -1,4 +1,4 @@
-"""Ready-made ops. NumPy arrays in give NumPy arrays out, and `kw.Array`s likewise.
+"""Ready-made ops. NumPy arrays in give NumPy arrays out; torch tensors and `kw.Array`s likewise.
 
 `out` must match the result in shape and dtype. It may be strided, and is overwritten and returned.
 Each call uses the stored config for its shapes, if there is one; see `kw.tuning`.
@@ -16,8 +16,11 @@ from kernwright.ops.library.matmul.functions import *  # noqa: F403
 from kernwright.ops.library.movement.functions import *  # noqa: F403
 from kernwright.ops.library.norms.functions import *  # noqa: F403
 from kernwright.ops.library.reductions.functions import *  # noqa: F403
-from kernwright.ops.registry import find_op
+from kernwright.ops.registry import FAMILIES, find_op
 from kernwright.ops.signatures import fold_inputs
+
+__all__ = ["run"]
+__all__ += [name for family in FAMILIES for name in family.functions.__all__]
 
 
 def run(

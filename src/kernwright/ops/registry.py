@@ -21,9 +21,9 @@ from kernwright.ops.library import (
 from kernwright.ops.user_op import build_op
 from kernwright.tuner.space import Config, Space
 
-_FAMILIES = (attention, convolution, elementwise, matmul, movement, norms, reductions)
+FAMILIES = (attention, convolution, elementwise, matmul, movement, norms, reductions)
 BUILT_IN = {
-    name: f"{family.__name__}.{place}" for family in _FAMILIES for name, place in family.OPS.items()
+    name: f"{family.__name__}.{place}" for family in FAMILIES for name, place in family.OPS.items()
 }
 
 _registered: dict[str, Op] = {}
