@@ -81,7 +81,7 @@ def _default(problem: Problem) -> Config:
     streams = problem.b_streams and n * problem.itemsize >= 2048
     if streams and m <= 48:
         variant, widest = ("skinny", _WIDEST) if m <= rows else ("medium", l2 // (14 * m))
-        depth, fetches = _streaming_depth(problem, variant), problem.wide or m > 1 or problem.sparse
+        depth, fetches = _streaming_depth(problem, variant), problem.wide or m > 1
     elif m <= rows:
         variant, widest, depth, fetches = "skinny", _WIDEST, 64, False
     elif m <= 128 and not problem.b_streams:
@@ -93,6 +93,7 @@ def _default(problem: Problem) -> Config:
         widest = min(l2 * group // (8 * min(depth, k)), 4096)
         # With AVX2, prefetching what is in the cache already costs more than it saves.
         fetches = problem.wide or problem.b_streams
+    fetches &= not problem.sparse  # Finding a gather's later rows costs more than it saves.
     down, across, splits = cut(problem, variant, (rows, columns), widest)
     return {
         "VARIANT": variant,
