@@ -3,7 +3,7 @@ import json
 
 def test_it_lists_inputs_and_attributes_by_family(cli):
     lines = cli("ops").out.splitlines()
-    assert lines.index("reduction") < lines.index("  ai.onnx.Softmax(input, axis=)")
+    assert lines.index("reduction") < lines.index("  ai.onnx.Softmax(input, axis=, dtype=)")
     assert max(map(len, lines)) <= 80
 
 

@@ -1,6 +1,7 @@
 """What holds for every built-in op, whatever it computes."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -61,7 +62,7 @@ def test_an_unknown_attribute_or_a_missing_input_is_named(name):
 
 def test_every_function_is_in_the_manual():
     functions = set(kw.ops.__all__) - {"run"}
-    assert [name for name in functions if f"`{name}" not in MANUAL] == []
+    assert [name for name in functions if not re.search(rf"(`|ops\.){name}\b", MANUAL)] == []
 
 
 def test_stored_configs_are_found_by_another_process():
