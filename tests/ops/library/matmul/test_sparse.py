@@ -56,6 +56,21 @@ def test_split_sums(dtype, device):
     check(SPARSE_MATMUL.name, operands((2,), 53, 70, dtype), device=device, SPLIT_K=3, DEPTH=12)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "splits"), [(kw.float16, 1), (kw.float32, 3), (kw.int8, 2)], ids=str
+)
+@pytest.mark.parametrize("device", ["cpu", "interpreter"])
+def test_one_row(dtype, splits, device):
+    for groups in (13, 14):
+        inputs = operands((), groups, 37, dtype)
+        check(SPARSE_MATMUL.name, inputs, device=device, SPLIT_K=splits)
+    if dtype != kw.int8:
+        inputs[0][5] = np.inf
+        (out,) = check(SPARSE_MATMUL.name, inputs, device=device, SPLIT_K=splits)
+        assert np.isnan(out).any()
+        assert np.isinf(out).any()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("rows", [1, 150])
 def test_the_space(rows):

@@ -15,6 +15,7 @@ from kernwright.dtypes import HostArray
 from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.ops.library.elementwise.activations import Activation
 from kernwright.ops.library.matmul import configs, views
+from kernwright.ops.library.matmul.sparse_dot import sparse_dot
 from kernwright.runtime.kernel import kernel
 
 
@@ -29,18 +30,6 @@ def broadcast(x: Any, index: Any) -> Any:
 @kw.func
 def centred(tile: Any, zero_point: Any, index: Any) -> Any:
     return tile if zero_point is None else tile.astype(kw.int32) - broadcast(zero_point, index)
-
-
-@kw.func
-def expand(values: Any, positions: Any, start: Any, count: Any, index: Any) -> Any:
-    """`count` rows of a 2:4 sparse matrix, from a multiple of 8 on."""
-    *batch, _, n = index
-    k = kw.arange(count)
-    pair, row = start // 2 + 2 * (k >> 2), (k & 3)[:, None]
-    bits = positions[start // 8 + (k >> 3), n].astype(kw.int32) >> (k & 4)[:, None]
-    # The two stand in order, so neither is looked for in the row at the other's end.
-    second = kw.where((row > 0) & (bits & 12 == 4 * row), values[*batch, pair + 1, n], 0)
-    return kw.where((row < 3) & (bits & 3 == row), values[*batch, pair, n], second)
 
 
 @kw.func
@@ -82,18 +71,18 @@ def product(
             *batch, m, n = index
             left = centred(a[*batch, m, :], a_zero, index)
             if positions is None:
-                right = centred(b[*batch, :, n], b_zero, index)
+                total = kw.dot(left, centred(b[*batch, :, n], b_zero, index))
             else:
-                right = expand(b, positions, 0, left.shape[1], index)
-            out[index] = finish(kw.dot(left, right), index, epilogue)
+                total = sparse_dot(a, left, b, positions, 0, index)
+            out[index] = finish(total, index, epilogue)
     else:
         for k, m, n in kw.grid((a.shape[1], *out.shape), (bk, bm, bn)):
             left = centred(a[m, k], a_zero, (m, n))
             if positions is None:
-                right = centred(b[k, n], b_zero, (m, n))
+                total = kw.dot(left, centred(b[k, n], b_zero, (m, n)))
             else:
-                right = expand(b, positions, k.start, left.shape[1], (m, n))
-            parts[k.start // bk, m, n] = kw.dot(left, right)
+                total = sparse_dot(a, left, b, positions, k.start, (m, n))
+            parts[k.start // bk, m, n] = total
         for index in kw.grid(out.shape, (16, 4096)):
             out[index] = finish(kw.sum(parts[:, *index], axis=0), index, epilogue)
 
@@ -117,7 +106,7 @@ def multiply(
     a, b, out, extras = views.as_matrices(a, b, out, extras)
     parts, bk = None, 1
     if SPLIT_K > 1 and out.ndim == 2:
-        bk = equal_block(a.shape[1] or 1, SPLIT_K, 16)  # `expand` relies on the multiple.
+        bk = equal_block(a.shape[1] or 1, SPLIT_K, 16)  # `sparse_dot` relies on the multiple.
         dtype = dtypes.int32 if a.itemsize == 1 else dtypes.float32
         parts = np.empty((divide(a.shape[1], bk), *out.shape), dtype)
     arguments = (a, b, *extras, parts, out, BM, BN, bk)

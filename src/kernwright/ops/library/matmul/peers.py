@@ -139,8 +139,8 @@ def sparse(torch: Any, a: Any, values: Any, positions: Any, bias: Any = None, *,
         shifts = torch.tensor([[0], [2], [4], [6]])
         places = (positions[:, None] >> shifts & 3).flatten(0, 1)[: len(values)]
         rows = torch.arange(4)[:, None]
-        dense = values[1::2, None].where((places[1::2, None] == rows) & (rows > 0), 0)
-        dense = values[::2, None].where((places[::2, None] == rows) & (rows < 3), dense)
+        dense = values[::2, None].where(places[::2, None].clamp(max=2) == rows, 0)
+        dense += values[1::2, None].where(places[1::2, None].clamp(min=1) == rows, 0)
         values.dense = dense.flatten(0, 1)
     if values.is_floating_point():
         return gemm(torch, a, values.dense, bias, out=out)

@@ -2,7 +2,7 @@
 
 A matrix of shape (K, N) is held as `values`, of shape (K / 2, N), and uint8 `positions`, of shape
 (ceil(K / 8), N). Two bits for each value, lowest first, say which row of its four it stands in;
-the two of a group are in rising order.
+the two of a group should rise.
 """
 
 from typing import Any
@@ -18,6 +18,7 @@ from kernwright.ops.library.attributes import check_dtype
 from kernwright.ops.library.matmul import configs, gemm, integer, peers
 from kernwright.ops.library.matmul.kernels import multiply
 from kernwright.ops.library.matmul.matmul import check_floats, product_cost
+from kernwright.ops.library.matmul.references import true_product
 from kernwright.ops.library.matmul.views import Extras, check_broadcasts, product_shape
 from kernwright.runtime.kernel import kernel
 from kernwright.tuner.space import Space
@@ -97,16 +98,13 @@ COMPRESS = Op(
 
 
 def dense_weight(values: HostArray, positions: HostArray) -> HostArray:
-    """For any bytes, even those whose positions do not rise."""
+    """In float32. Bytes whose positions do not rise have a meaning too."""
     kept, n = values.shape
     places = (positions[:, None] >> _SHIFTS & 3).reshape(4 * len(positions), n)[:kept]
-    rows = np.arange(4)[:, None]
-    first, second = (
-        (places[::2, None] == rows) & (rows < 3),
-        (places[1::2, None] == rows) & (rows > 0),
-    )
-    dense = np.where(second, values[1::2, None], np.zeros((), values.dtype))
-    return np.where(first, values[::2, None], dense).reshape(2 * kept, n)
+    rows, wide = np.arange(4)[:, None], values.astype(np.float32)
+    dense = np.where(np.minimum(places[::2, None], 2) == rows, wide[::2, None], 0)
+    dense += np.where(np.maximum(places[1::2, None], 1) == rows, wide[1::2, None], 0)
+    return dense.reshape(2 * kept, n)
 
 
 def outputs(
@@ -156,7 +154,11 @@ def reference(
 def bound(
     a: HostArray, values: HostArray, positions: HostArray, bias: HostArray | None = None
 ) -> list[HostArray] | list[float]:
-    return [0.0] if a.itemsize == 1 else gemm.bound(a, dense_weight(values, positions), bias)
+    if a.itemsize == 1:
+        return [0.0]
+    (error,) = gemm.bound(a, dense_weight(values, positions), bias)
+    # Two values in one row may be added before they are multiplied, or after.
+    return [error + true_product(np.abs(a), dense_weight(np.abs(values), positions)) * 2.0**-22]
 
 
 SPARSE_MATMUL = Op(
