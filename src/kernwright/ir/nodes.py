@@ -231,6 +231,8 @@ class Function:
     """Conditions, known at launch, without which this specialisation must not run."""
     body: Block
     location: Location | None = None
+    aliases: tuple[tuple[Tensor, Tensor], ...] = ()
+    """Pairs of an input and an output that must be one array. The body names only the output."""
 
 
 def integer(value: int) -> Constant:

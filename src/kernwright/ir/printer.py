@@ -21,6 +21,8 @@ class _Printer:
         self.depth += 1
         for assumption in function.assumptions:
             self.line(f"assume {self.value(assumption)}")
+        for source, target in function.aliases:
+            self.line(f"assume {self.names[source]} is {self.names[target]}")
         self.depth -= 1
         self.block(function.body)
         return "\n".join(self.lines) + "\n"

@@ -47,8 +47,12 @@ def translate(
     parameters: Sequence[Parameter],
     arguments: Mapping[str, Any],
     size_classes: tuple[int, ...],
+    aliases: Sequence[tuple[str, str]] = (),
 ) -> Translation:
-    """`size_classes` are the lengths, in rising order, up to which a `:` axis counts as short."""
+    """`size_classes` are the lengths, in rising order, up to which a `:` axis counts as short.
+
+    Each of `aliases` names an input, and the output that is the same array.
+    """
     values: dict[ir.Tensor | ir.Scalar, Any] = {}
 
     def declare(name: str, argument: Any) -> Any:
@@ -72,6 +76,8 @@ def translate(
         p.name: arguments[p.name] if p.kind == "constant" else declare(p.name, arguments[p.name])
         for p in parameters
     }
+    pairs = tuple((scope[name].tensor, scope[target].tensor) for name, target in aliases)
+    scope |= {name: scope[target] for name, target in aliases}
     context = Context(values, size_classes)
     try:
         with context.builder.block() as body:
@@ -81,7 +87,7 @@ def translate(
         raise KernelError("this kernel is nested too deeply", remedy, source.location) from None
     name = source.function.__name__
     function = ir.Function(
-        name, tuple(values), tuple(context.assumptions), tuple(body), source.location
+        name, tuple(values), tuple(context.assumptions), tuple(body), source.location, pairs
     )
     function = remove_dead_code(function)
     verify(function)

@@ -1,6 +1,6 @@
 """Arrays that a kernel cannot use as they are: read-only, overlapping or misaligned ones."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,31 @@ from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 from kernwright.ir import nodes as ir
 from kernwright.ir.effects import Effects
+from kernwright.ir.in_place import reads_before_writing
 
 _OVERLAP_EFFORT = 10_000
+
+
+def find_aliases(
+    function: ir.Function, effects: Effects, named: Mapping[str, Any]
+) -> tuple[tuple[str, str], ...]:
+    """The inputs, each with the output that it is, whose copies a variant of the kernel spares."""
+    arrays = {
+        p: named[p.name]
+        for p in function.parameters
+        if isinstance(p, ir.Tensor) and p.name in named
+    }
+    return tuple(
+        (source.name, target.name)
+        for target, array in arrays.items()
+        if target in effects.written and array.size and array.flags.aligned
+        for source, other in arrays.items()
+        if source in effects.read - effects.written
+        and (target, source) not in effects.in_place
+        and array.dtype == other.dtype
+        and _same_view(array, other)
+        and reads_before_writing(function, source, target)
+    )
 
 
 def make_safe(function: ir.Function, effects: Effects, arguments: Sequence[Any]) -> list[Any]:

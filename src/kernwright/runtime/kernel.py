@@ -151,12 +151,15 @@ class Kernel:
         options = options or _DEFAULT_OPTIONS
         chosen = self._specialisations.find(device, options, checked)
         self._note_written(chosen.effects.written)
-        function, flat = chosen.program.function, arguments.flatten(parameters, checked)
+        flat = arguments.flatten(parameters, checked)
+        if aliases := aliasing.find_aliases(chosen.program.function, chosen.effects, checked):
+            chosen = self._specialisations.find(device, options, checked, aliases)
+        function = chosen.program.function
         safe = aliasing.make_safe(function, chosen.effects, flat)
         program = chosen.program
         if any(a is not b for a, b in zip(flat, safe, strict=True)):
             replaced = arguments.unflatten(parameters, checked, safe)
-            program = self._specialisations.find(device, options, replaced).program
+            program = self._specialisations.find(device, options, replaced, aliases).program
         program.run(safe)
         aliasing.copy_back(function, chosen.effects, flat, safe)
         return chosen

@@ -45,9 +45,13 @@ class Specialisations:
         self._by_signature: dict[Hashable, tuple[Specialisation, ...]] = {}
 
     def find(
-        self, device: CompilingDevice, options: Options, checked: Mapping[str, Any]
+        self,
+        device: CompilingDevice,
+        options: Options,
+        checked: Mapping[str, Any],
+        aliases: tuple[tuple[str, str], ...] = (),
     ) -> Specialisation:
-        key = (device.name, options, arguments.signature(self._parameters, checked))
+        key = (device.name, options, arguments.signature(self._parameters, checked), aliases)
         known, flat = self._by_signature.get(key, ()), arguments.flatten(self._parameters, checked)
         for specialisation in known:
             if specialisation.fits(flat):
@@ -57,7 +61,9 @@ class Specialisations:
                 f"{self._source.function.__name__} was given {len(flat)} arrays and scalars, "
                 f"but the limit is {MOST_ARGUMENTS}"
             )
-        translation = translate(self._source, self._parameters, checked, device.size_classes)
+        translation = translate(
+            self._source, self._parameters, checked, device.size_classes, aliases
+        )
         function = translation.function
 
         def generate() -> bytes:

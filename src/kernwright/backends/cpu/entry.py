@@ -34,6 +34,15 @@ def check_arguments(
         fits &= emitter.call_external("i64", "kw_fits", pool, arguments[tensor], *wanted).differs(0)
     flow.leave_if(emitter, ~fits, constant(Status.REFUSED))
 
+    def overlaps(first: ir.Tensor, second: ir.Tensor, unless_same: bool) -> Reg:
+        sizes = (constant(x.type.dtype.itemsize) for x in (first, second))
+        pair = arguments[first], arguments[second]
+        return emitter.call_external("i64", "kw_overlap", *pair, *sizes, constant(unless_same))
+
+    for alias in function.aliases:
+        same = overlaps(*alias, False).differs(0) & overlaps(*alias, True).equals(0)
+        flow.leave_if(emitter, ~same, constant(Status.REFUSED))
+
     overlap = constant(0)
     for tensor in (x for x in tensors if x in effects.written):
         if (
@@ -47,10 +56,7 @@ def check_arguments(
             flow.leave_if(emitter, repeats.differs(0) & trusted.equals(0), constant(status))
         for other in tensors:
             if other is not tensor and other in effects.read | effects.written:
-                sizes = (constant(x.type.dtype.itemsize) for x in (tensor, other))
-                in_place = constant((tensor, other) in effects.in_place)
-                pair = arguments[tensor], arguments[other]
-                overlap |= emitter.call_external("i64", "kw_overlap", *pair, *sizes, in_place)
+                overlap |= overlaps(tensor, other, (tensor, other) in effects.in_place)
     flow.leave_if(emitter, overlap.differs(0) & trusted.equals(0), constant(Status.OVERLAP))
 
 

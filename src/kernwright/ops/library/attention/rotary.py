@@ -41,11 +41,11 @@ def rotate(
                 row = positions[b, token]
                 assert row >= 0 and row < cos_cache.shape[0]
             cos, sin, at = cos_cache[row], sin_cache[row], (b, h, token)
-            real, imaginary = x[*at, first], x[*at, second]
+            real, imaginary, rest = x[*at, first], x[*at, second], x[*at, 2 * half :]
             out[*at, first] = real * cos - imaginary * sin
             out[*at, second] = real * sin + imaginary * cos
             if size > 2 * half:
-                out[*at, 2 * half :] = x[*at, 2 * half :]
+                out[*at, 2 * half :] = rest
 
 
 def launch(
