@@ -182,3 +182,14 @@ def test_a_loaded_element_indexes_and_slices(device):
     x, offsets, out = whole(100), np.array([0, 3, 3, 50, 99], np.int32), poisoned((4, 2))
     segments(x, offsets, out, device=device)
     assert_equal(out, [[x[offsets[i] : offsets[i + 1]].sum(), x[offsets[i]]] for i in range(4)])
+
+
+def test_a_tuple_in_an_index_stands_for_its_items(device):
+    @kw.kernel
+    def second(x: kw.Tensor, out: kw.Tensor):
+        for index in kw.grid(out.shape, 4):
+            out[index] = x[index, 1]
+
+    x, out = whole((5, 6, 2)), poisoned((5, 6), kw.float32)
+    second(x, out, device=device)
+    assert_equal(out, x[:, :, 1])

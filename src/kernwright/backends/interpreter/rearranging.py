@@ -30,7 +30,9 @@ def expand_index(index: object, rank: int) -> list[Any]:
 
     The `...` then stands for nothing, but it still keeps integer tiles apart, as in NumPy.
     """
-    entries = list(index) if isinstance(index, tuple) else [index]
+    entries: list[Any] = []
+    for entry in index if isinstance(index, tuple) else (index,):
+        entries += entry if isinstance(entry, tuple) else (entry,)
     ellipses = [position for position, entry in enumerate(entries) if entry is Ellipsis]
     given = sum(entry is not None for entry in entries) - len(ellipses)
     if len(ellipses) > 1:
