@@ -112,3 +112,5 @@ class Op:
     """Further inputs in ONNX, such as `axes`, whose values arrive as attributes of these names."""
     optional_outputs: bool = False
     """Whether the attribute `num_outputs` says how many of the outputs are wanted."""
+    keeps_layout: bool = False
+    """Whether a new output lies in memory as the first input of its shape does, and not by rows."""

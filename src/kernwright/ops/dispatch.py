@@ -1,8 +1,5 @@
 """Calling an op from Python: its arguments, its outputs and its config."""
 
-import functools
-import math
-import operator
 import pickle
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -11,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from kernwright.dtypes import DType, HostArray
+from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError, Error
 from kernwright.ops import tuning
+from kernwright.ops.allocation import allocator
 from kernwright.ops.call import Call
 from kernwright.ops.definition import Op, TensorSpec
 from kernwright.ops.interop import Exchange
 from kernwright.ops.signatures import output_specs
 from kernwright.runtime import torch_tensors
 from kernwright.runtime.arguments import leaves
-from kernwright.runtime.array import aligned_empty, not_an_array
+from kernwright.runtime.array import not_an_array
 from kernwright.runtime.devices import Device, current_default, get_device
 from kernwright.tuner.space import Config
 
@@ -139,7 +137,7 @@ def _make_plan(
     chosen = tuning_parameters(op, inputs, keywords) if with_config else set()
     attributes = {name: value for name, value in keywords.items() if name not in chosen}
     specs = output_specs(op, inputs, attributes)
-    allocate = _allocator(specs)
+    allocate = allocator(specs, inputs if op.keeps_layout else ())
     out = allocate() if out is None else _checked_out(op, out, specs)
     call = Call(op, tuple(inputs), tuple(leaves(out)), attributes, device)
     scope = tuning.current_scope.get()
@@ -165,16 +163,6 @@ def tuning_parameters(op: Op, inputs: Sequence[Any], keywords: Mapping[str, Any]
         return op.default(*inputs, **keywords).keys() & keywords.keys()
     except TypeError:  # The op's `default=` takes its attributes alone.
         return set()
-
-
-def _allocator(specs: Sequence[TensorSpec]) -> Callable[[], Any]:
-    def allocator(shape: tuple[int, ...], dtype: DType) -> Callable[[], HostArray]:
-        # Aligning an array takes a microsecond or two, which a small one never earns back.
-        small = math.prod(size or 1 for size in shape) <= 16384
-        return functools.partial(np.empty if small else aligned_empty, shape, dtype)
-
-    each = [allocator(*spec) for spec in specs]
-    return each[0] if len(each) == 1 else lambda: tuple(map(operator.call, each))
 
 
 def _checked_out(op: Op, out: Any, specs: Sequence[TensorSpec]) -> Any:

@@ -105,3 +105,15 @@ def test_more_elements_than_an_int32_counts():
     out = np.empty(2**31 + 77, np.uint8)
     kw.ops.fill(out, 7, out=out)
     assert out[:: 2**20].tolist() + out[-99:].tolist() == [7] * (2049 + 99)
+
+
+@pytest.mark.parametrize("shape", [(2, 5, 7, 3), (1, 40, 40, 16)])
+def test_a_result_lies_in_memory_as_its_first_whole_operand_does(shape):
+    last = random_array(shape).transpose(0, 3, 1, 2)
+    first, spread = last.copy(), np.broadcast_to(last[:, :, :1], last.shape)
+    for a, b in [(last, first), (last[0, :, :1, :1], last), (spread, last), (last[..., ::-1], 2)]:
+        result = kw.ops.add(a, b)
+        np.testing.assert_array_equal(result, a + b)
+        assert result.transpose(0, 2, 3, 1).flags.c_contiguous
+    assert kw.ops.add(first, last).flags.c_contiguous
+    assert kw.ops.contiguous(last).flags.c_contiguous

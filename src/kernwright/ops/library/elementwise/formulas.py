@@ -111,6 +111,7 @@ def elementwise_op(
         peers={"torch": with_torch},
         onnx_graph=onnx_graph,
         family=family,
+        keeps_layout=True,
     )
 
 
