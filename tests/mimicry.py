@@ -11,6 +11,7 @@ from dataclasses import replace
 from kernwright.backends.cpu import dot_arithmetic
 from kernwright.backends.cpu.device import CpuDevice
 from kernwright.backends.cpu.target import generic_target, host_targets
+from kernwright.runtime import devices
 
 _EXTENSIONS = {
     "vpdpbusd": ("zext", "sext"),
@@ -49,5 +50,7 @@ def mimic(name, patch):
         return call(name, like, *operands)
 
     patch.setitem(targets, widest, mimicked)
+    devices._open.cache_clear()  # A conftest may have listed the devices already.
+    assert devices.get_device("cpu").target is mimicked
     patch.setattr(dot_arithmetic, "call_intrinsic", call_or_emulate)
     patch.setattr(CpuDevice, "generate", generate_both)

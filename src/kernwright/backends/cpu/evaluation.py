@@ -193,7 +193,9 @@ class _Reader:
         rows = [
             p for p, at in enumerate(point.positions) if not at.step and load.shape[p].capacity != 1
         ]
-        if evaluator.options.prefetch and rows and any(index.start.shape for index in load.indices):
+        # Rows that are computed, not looked up, lie in a pattern that the processor follows.
+        behind = evaluator.inputs(*(index.start for index in load.indices))
+        if evaluator.options.prefetch and rows and any(isinstance(x, ir.Load) for x in behind):
             positions, last = (
                 list(point.positions),
                 evaluator.scalar(load.shape[rows[-1]].extent) - 1,
