@@ -202,3 +202,11 @@ X = np.zeros((2, 3), np.float32)
 def test_mistakes_are_named(call, message):
     with pytest.raises(kw.Error, match=message):
         call()
+
+
+def test_an_array_with_no_axes_has_only_the_axis_0():
+    x = np.array(3, np.float32)
+    assert kw.ops.sum(x, (0,)) == 3
+    assert kw.ops.argmax(x, -1) == 0
+    with pytest.raises(kw.Error, match="axis"):
+        kw.ops.argmax(x, 5)

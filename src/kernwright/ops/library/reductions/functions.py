@@ -71,7 +71,7 @@ def argmax(
     device: str | None = None,
 ) -> Any:
     """The int64 position of the first largest element along `dim`, or in the flattened input."""
-    if dim is not None and input.ndim:
+    if not _is_whole(input, dim):
         attributes = {"axis": dim, "keepdims": keepdim}
         return call_built_in("ai.onnx.ArgMax", (input,), attributes, out, device)
     if not input.flags.c_contiguous:
@@ -106,8 +106,12 @@ def _along(name: str, input: Any, attributes: dict[str, Any], out: Any, device: 
     return result.reshape(()) if out is None else out
 
 
+def _is_whole(input: Any, dim: Dims) -> bool:
+    return dim is None or (not input.ndim and dim in (0, -1, (0,), (-1,), [0], [-1]))
+
+
 def _over(input: Any, dim: Dims, keepdim: bool) -> dict[str, Any]:
-    if dim is None or (not input.ndim and dim in (0, -1)):
+    if _is_whole(input, dim):
         return {"keepdims": keepdim}
     return {"axes": dim if isinstance(dim, list | tuple) else [dim], "keepdims": keepdim}
 
