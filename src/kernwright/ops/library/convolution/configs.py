@@ -20,13 +20,17 @@ _FEW_PIXELS = 4
 _VARIANTS = ("in-place", "padded", "regrouped", "thin", "depthwise")
 
 
-def has_channels_last(x: HostArray, shape: Geometry) -> bool:
-    """Whether they lie side by side, and are few enough to be counted in int32 along a row."""
+def goes_along_channels(x: HostArray, shape: Geometry) -> bool:
+    """Whether to take the kernels for channels that are last, which copy other layouts first."""
     columns = shape.columns
     row = (columns.before + columns.size + columns.after) * x.shape[1]
-    # A depthwise filter has its vectors along the channels, of which a photograph has too few.
-    narrow = _is_depthwise(shape) and shape.groups < 8
-    return bool(x.strides[1] == x.itemsize and x.size and row <= LARGEST_IMAGE and not narrow)
+    if not x.size or row > LARGEST_IMAGE:  # They count along a row in int32.
+        return False
+    if _is_depthwise(shape):  # A photograph's channels would not fill a vector.
+        return bool(x.strides[1] == x.itemsize and shape.groups >= 8)
+    # Nor would a few pixels, and a batch of them pays for the copy of the weights.
+    few = shape.pixels <= _FEW_PIXELS and shape.batch >= 8 and shape.channels >= _SHORT_RUN
+    return bool(x.strides[1] == x.itemsize or few)
 
 
 def _is_depthwise(shape: Geometry) -> bool:
@@ -79,7 +83,7 @@ class _Product:
 
 
 def _product(x: HostArray, shape: Geometry) -> _Product:
-    device, last = get_device(), has_channels_last(x, shape)
+    device, last = get_device(), goes_along_channels(x, shape)
     variants, count = _variants(shape, last), max(1, shape.batch * shape.groups)
     filters = max(1, shape.filters)
     work = count * max(filters, 8) * max(shape.pixels, 4) * shape.terms

@@ -33,7 +33,7 @@ def prepare(
     **attributes: Any,
 ) -> Callable[..., None]:
     shape = geometry(x.shape, w.shape, **attributes)
-    last = configs.has_channels_last(x, shape)
+    last = configs.goes_along_channels(x, shape)
     launch: Callable[..., None]
     choices: tuple[object, ...]
     if VARIANT == "depthwise":
