@@ -47,6 +47,14 @@ def row_by_row(x: kw.Tensor, out: kw.Tensor):
 
 
 @kw.kernel
+def checked_after_the_store(x: kw.Tensor, out: kw.Tensor):
+    for m, n in kw.grid(x.shape, (4, 64)):
+        v = x[m, n] * 2
+        out[m, n] = v
+        assert kw.max(v) < 1000
+
+
+@kw.kernel
 def read_after_the_store(x: kw.Tensor, out: kw.Tensor):
     for m in kw.grid(x.shape[0], 4):
         out[m] = x[m] * 2
@@ -86,6 +94,7 @@ def read_past_the_store(x: kw.Tensor, out: kw.Tensor):
         (less_the_first, False),
         (stored_twice, False),
         (row_by_row, False),
+        (checked_after_the_store, False),
         (read_after_the_store, True),
         (read_in_the_next_grid, True),
         (read_in_the_next_turn, True),

@@ -33,9 +33,9 @@ def find_effects(function: ir.Function) -> Effects:
 
 
 def _is_elementwise(body: ir.Block, store: ir.Store) -> bool:
-    """Whether each element is stored once, from values at the same position or reductions."""
+    """Whether each step ends in the store, of values at the same position or of reductions."""
     grids = [node for node in body if isinstance(node, ir.Grid)]
-    if len(grids) != 1 or store not in grids[0].body or store.atomic_add:
+    if len(grids) != 1 or store not in grids[0].body[-1:] or store.atomic_add:
         return False
     starts = {index.start for index in store.indices}
     if not all(variable in starts for variable in grids[0].variables):
