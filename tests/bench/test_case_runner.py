@@ -164,3 +164,17 @@ def test_tensors_beyond_memory_are_refused_before_any_is_allocated(run):
         tracemalloc.stop()
     assert result.status == "error" and "GiB of memory" in result.message
     assert peak < inputs[0].nbytes / 4
+
+
+def test_products_of_bytes_are_held_to_the_peak_for_bytes(home, monkeypatch):
+    class Recording(FixedLimits):
+        def limit(self, flops, *others, **keywords):
+            self.flops = flops
+            return super().limit(flops, *others, **keywords)
+
+    monkeypatch.setattr(race, "SECONDS_EACH", 0.02)
+    device, limits = get_device("cpu"), Recording()
+    inputs = tuple(Tensor(name, (8, 8), dtypes.int8, Normal(1)) for name in "AB")
+    case = Case(file="m.json", name="bytes", op="ai.onnx.MatMulInteger", inputs=inputs)
+    assert run_case(case, Bench(device, 0.0, limits)).work.flops == 1024
+    assert limits.flops == 1024 / device.resources.byte_group

@@ -10,6 +10,7 @@ import kernwright as kw
 from kernwright.backends.cpu import dot_arithmetic
 from kernwright.backends.cpu.target import host_targets
 
+from ..mimicry import emulated_product
 from .harness import assert_equal, poisoned, whole, wide
 
 MIXES = [(left, right) for left in (kw.uint8, kw.int8) for right in (kw.uint8, kw.int8)]
@@ -64,16 +65,6 @@ def test_bytes_are_exact(device, dtypes, schedule, zeros, order):
     check(device, dtypes, SCHEDULES[schedule], zeros, order)
 
 
-def emulated(name, like, total, a, b):
-    """VNNI's and Arm's instructions, as their manuals define them, in portable LLVM."""
-    emitter, kind = like.emitter, re.search("vpdpbusd|sdot|udot", name)[0]
-    extensions = {"vpdpbusd": ("zext", "sext"), "sdot": ("sext",) * 2, "udot": ("zext",) * 2}[kind]
-    a, b = (emitter.convert(op, x, "i32") for op, x in zip(extensions, (a, b), strict=True))
-    for term in range(4):
-        total += emitter.shuffle(a * b, a * b, range(term, a.lanes, 4))
-    return total
-
-
 @cases
 @pytest.mark.parametrize(
     ("instruction", "lanes"),
@@ -85,7 +76,7 @@ def test_four_to_a_lane_on_any_host(
     host = next(iter(host_targets().values()))
     target = replace(host, name="emulated", byte_product=instruction, lanes=lanes)
     monkeypatch.setitem(host_targets(), f"{instruction}{lanes}", target)
-    monkeypatch.setattr(dot_arithmetic, "call_intrinsic", emulated)
+    monkeypatch.setattr(dot_arithmetic, "call_intrinsic", emulated_product)
     check(f"cpu:{instruction}{lanes}", dtypes, SCHEDULES[schedule], zeros, order)
 
 

@@ -170,7 +170,10 @@ class _CaseRunner:
         self._on_step("measuring the machine's limit")
         try:
             written = sum(x.nbytes for x in bound.outputs)
-            return limits.limit(work.flops, work.bytes, written, achieved=seconds)
+            flops = work.flops
+            if flops and bound.op.family == "int8":  # One lane takes several products of bytes.
+                flops /= self._bench.device.resources.byte_group
+            return limits.limit(flops, work.bytes, written, achieved=seconds)
         except Error as error:
             self._record(f"could not measure the machine's limit: {error}")
             return None

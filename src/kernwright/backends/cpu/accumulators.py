@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from kernwright.backends.cpu import flow, memory, sweeps
+from kernwright.backends.cpu import flow, masks, memory, sweeps
 from kernwright.backends.cpu.combiners import Combiner, State
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import Evaluator, Point
@@ -12,6 +12,7 @@ from kernwright.backends.cpu.memory import Memory
 from kernwright.backends.cpu.passes import Pass
 from kernwright.backends.cpu.scratch import round_up
 from kernwright.backends.cpu.sweeps import Range
+from kernwright.backends.cpu.transfers import CACHE_LINE
 from kernwright.dtypes import DType
 from kernwright.ir import nodes as ir
 
@@ -41,7 +42,7 @@ def group_height(span: Range, least: int) -> Reg | int:
 
 def store_at(evaluator: Evaluator, store: ir.Store, point: Point) -> None:
     value, (place, valid) = evaluator.read(store.value, point), evaluator.locate(store, point)
-    mask = memory.both(point.active, valid)
+    mask = masks.both(point.active, valid)
     memory.store(evaluator.tensors[store.tensor], place, value, point.lanes, mask)
 
 
@@ -110,5 +111,5 @@ class Accumulator:
                 tensor = evaluator.tensors[store.tensor]
                 place = [evaluator.follow(index, point.positions) for index in store.indices]
                 if tensor.lane_stride(place) == tensor.dtype.itemsize:
-                    for line in range(0, point.lanes * tensor.dtype.itemsize, memory.CACHE_LINE):
+                    for line in range(0, point.lanes * tensor.dtype.itemsize, CACHE_LINE):
                         memory.prefetch(evaluator.emitter.offset(tensor.address(place), line), 1)

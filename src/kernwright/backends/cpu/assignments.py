@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-from kernwright.backends.cpu import dot, memory, sweeps
+from kernwright.backends.cpu import dot, masks, memory, sweeps
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import Evaluator, Point
 from kernwright.backends.cpu.memory import Memory, Position
+from kernwright.backends.cpu.transfers import CACHE_LINE
 from kernwright.ir import nodes as ir
 from kernwright.ir.traversal import operands, same_indices
 
@@ -48,7 +49,7 @@ def store(evaluator: Evaluator, node: ir.Store) -> None:
             memory.atomic_add(tensor, place, vector, valid)
         else:
             memory.store(
-                tensor, place, vector, point.lanes, memory.both(point.active, valid), point.aligned
+                tensor, place, vector, point.lanes, masks.both(point.active, valid), point.aligned
             )
 
     def visit(point: Point) -> None:
@@ -93,7 +94,7 @@ def _distance_to_line(
     evaluator: Evaluator, node: ir.Store
 ) -> Callable[[tuple[Position, ...]], Reg]:
     emitter, tensor = evaluator.emitter, evaluator.tensors[node.tensor]
-    alignment = max(memory.CACHE_LINE, evaluator.target.lanes * tensor.dtype.itemsize)
+    alignment = max(CACHE_LINE, evaluator.target.lanes * tensor.dtype.itemsize)
 
     def distance(positions: tuple[Position, ...]) -> Reg:
         pointer = tensor.address([evaluator.follow(index, positions) for index in node.indices])

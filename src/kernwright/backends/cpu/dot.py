@@ -8,7 +8,7 @@ and after the last they go from registers straight to the statement that uses th
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from kernwright.backends.cpu import flow, memory, sweeps
+from kernwright.backends.cpu import flow, sweeps, transfers
 from kernwright.backends.cpu.dot_arithmetic import Arithmetic, choose_arithmetic
 from kernwright.backends.cpu.dot_inner import InnerProducts
 from kernwright.backends.cpu.dot_left import Left
@@ -91,9 +91,9 @@ class _Product:
         number = emitter.select(tile.terms.first & tile.terms.last, 0, tile.number)
         slot = self.sums.address((Position(number), Position(emitter.constant(0))))
         before = (
-            memory.zeros(emitter)
+            transfers.zeros(emitter)
             if schedule.one_pass
-            else emitter.select(tile.terms.first, memory.zeros(emitter), slot)
+            else emitter.select(tile.terms.first, transfers.zeros(emitter), slot)
         )
         # Vector by vector is slower for a whole panel, but beats padding for the stub of one.
         narrow = (remaining <= schedule.vectors // 2 * self.lanes) & int(schedule.vectors > 1)

@@ -6,14 +6,15 @@ holds the partial sums of one element, and a vector's worth of registers is then
 
 from collections.abc import Callable, Sequence
 
-from kernwright.backends.cpu import flow, masks, memory, sweeps
+from kernwright.backends.cpu import flow, masks, sweeps, transfers
 from kernwright.backends.cpu.dot_arithmetic import Arithmetic, zero_outside
 from kernwright.backends.cpu.dot_left import Left
 from kernwright.backends.cpu.dot_schedule import Pass, Schedule, passes
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import Point
-from kernwright.backends.cpu.memory import CACHE_LINE, Position
+from kernwright.backends.cpu.memory import Position
 from kernwright.backends.cpu.scratch import round_up
+from kernwright.backends.cpu.transfers import CACHE_LINE
 
 _CHAINS = 4
 """The sums that it takes to hide the latency of a multiply-add."""
@@ -63,7 +64,7 @@ class InnerProducts:
         self._accumulate(terms, panel, lefts, rows)
         with flow.loop(emitter, 0, rows) as row:
             pointer = self.sums.address((Position(strip + row.index), Position(panel)))
-            before = emitter.select(terms.first, memory.zeros(emitter), pointer)
+            before = emitter.select(terms.first, transfers.zeros(emitter), pointer)
             total = emitter.load(self.zero.element, before, self.lanes) + self._fold(row.index)
             emitter.store(total, pointer)
 

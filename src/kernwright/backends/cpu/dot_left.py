@@ -5,14 +5,15 @@ Staging also runs whatever computes the operand, such as widening from 16 bits, 
 
 from dataclasses import replace
 
-from kernwright.backends.cpu import flow, memory, sweeps
+from kernwright.backends.cpu import flow, masks, memory, sweeps
 from kernwright.backends.cpu.dot_arithmetic import Arithmetic, sum_lanes, zero_outside
 from kernwright.backends.cpu.dot_schedule import Pass, Schedule
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import Point
-from kernwright.backends.cpu.memory import CACHE_LINE, Memory, Position
+from kernwright.backends.cpu.memory import Memory, Position
 from kernwright.backends.cpu.scratch import round_up
 from kernwright.backends.cpu.sweeps import Range
+from kernwright.backends.cpu.transfers import CACHE_LINE
 
 
 class Left:
@@ -67,7 +68,7 @@ class Left:
         zero = emitter.constant(0, "i32", lanes)
         with flow.loop(emitter, 0, count) as row:
             with flow.loop(emitter, 0, terms.count, lanes, [zero]) as part:
-                active = memory.first_lanes(terms.count - part.index, lanes)
+                active = masks.first_lanes(terms.count - part.index, lanes)
                 ones = zero_outside(active, arithmetic.ones())
                 words = self._staged(row.index, part.index, lanes)
                 part.values = [part.values[0] + arithmetic.multiply_add(zero, words, ones)]

@@ -4,14 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
-from kernwright.backends.cpu import flow, memory
+from kernwright.backends.cpu import flow, masks, memory
 from kernwright.backends.cpu.dot_arithmetic import Arithmetic
 from kernwright.backends.cpu.dot_schedule import Pass, Schedule
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import CHEAP, Point
-from kernwright.backends.cpu.memory import CACHE_LINE, Memory, Position
+from kernwright.backends.cpu.memory import Memory, Position
 from kernwright.backends.cpu.scratch import ceiling_divide
 from kernwright.backends.cpu.sweeps import Range
+from kernwright.backends.cpu.transfers import CACHE_LINE
 from kernwright.ir import nodes as ir
 
 Reading: TypeAlias = Literal["in place", "masked", "staging", "staged"]
@@ -171,7 +172,7 @@ class Right:
             point = Point(
                 (Position(terms.start + term), Position(start, 1)),
                 together * lanes,
-                memory.first_lanes(self.width - start, lanes) if masked else None,
+                masks.first_lanes(self.width - start, lanes) if masked else None,
                 given or {},
                 schedule.prefetch * (fetches and _starts_line(column, self.factor.itemsize())),
             )

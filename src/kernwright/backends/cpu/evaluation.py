@@ -10,6 +10,7 @@ from kernwright.backends.cpu.memory import Memory, Position
 from kernwright.backends.cpu.plan import Plan
 from kernwright.backends.cpu.scratch import Scratch
 from kernwright.backends.cpu.target import Target
+from kernwright.backends.cpu.transfers import CACHE_LINE
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
 from kernwright.ir.traversal import operands
@@ -196,18 +197,14 @@ class _Reader:
         # Rows that are computed, not looked up, lie in a pattern that the processor follows.
         behind = evaluator.inputs(*(index.start for index in load.indices))
         if evaluator.options.prefetch and rows and any(isinstance(x, ir.Load) for x in behind):
-            positions, last = (
-                list(point.positions),
-                evaluator.scalar(load.shape[rows[-1]].extent) - 1,
-            )
-            positions[rows[-1]] = Position(
-                emitter.minimum(positions[rows[-1]].first + _ROWS_AHEAD, last)
-            )
+            axis, positions = rows[-1], list(point.positions)
+            last = evaluator.scalar(load.shape[axis].extent) - 1
+            positions[axis] = Position(emitter.minimum(positions[axis].first + _ROWS_AHEAD, last))
             later = replace(point, positions=tuple(positions), given={})
             place, ahead = [self.index(index, later) for index in load.indices], 0
         elif not ahead:
             return
-        for line in range(0, point.lanes * tensor.dtype.itemsize, memory.CACHE_LINE):
+        for line in range(0, point.lanes * tensor.dtype.itemsize, CACHE_LINE):
             memory.prefetch(emitter.offset(tensor.address(place), ahead + line), 1)
 
     def lanes(self, first: Reg, step: int, point: Point) -> Reg:

@@ -8,18 +8,14 @@ from kernwright import dtypes
 from kernwright.backends.cpu import flow
 from kernwright.backends.cpu.conversions import element_of
 from kernwright.backends.cpu.emitter import Reg
-from kernwright.backends.cpu.masks import both, by_shortcut, first_lanes
+from kernwright.backends.cpu.masks import both, by_shortcut
 from kernwright.backends.cpu.transfers import (
-    CACHE_LINE,
     LARGEST_SHUFFLED_STEP,
     Comb,
     Run,
     Scatter,
-    zeros,
 )
 from kernwright.dtypes import DType
-
-__all__ = ["CACHE_LINE", "both", "first_lanes", "zeros"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-from kernwright.backends.cpu import flow, memory, sweeps
+from kernwright.backends.cpu import flow, masks, memory, sweeps
 from kernwright.backends.cpu.accumulators import Accumulator, Registers, group_height, padded_buffer
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import CHEAP, Evaluator, Point
@@ -142,7 +142,7 @@ def _along_rows(sums: Accumulator, rows: list[_Row], order: Sequence[int]) -> li
             registers = whole(emitter.constant(0), done)
     if (done < span.count).constant != 0:
         with flow.loop(emitter, done, span.count, lanes, registers) as rest:
-            active = memory.first_lanes(span.count - rest.index, lanes)
+            active = masks.first_lanes(span.count - rest.index, lanes)
             rest.values = turn(rest.values, rest.index, Point(lanes=lanes, active=active))
         registers = rest.values
     states = sums.states(registers)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from kernwright import dtypes
-from kernwright.backends.cpu import conversions, flow, memory, sweeps
+from kernwright.backends.cpu import conversions, flow, masks, memory, sweeps
 from kernwright.backends.cpu.accumulators import group_height, padded_buffer, store_at
 from kernwright.backends.cpu.emitter import Reg
 from kernwright.backends.cpu.evaluation import Evaluator, Point
@@ -63,7 +63,7 @@ def _along_rows(evaluator: Evaluator, node: ir.Scan, ranges: list[Range], write:
                 whole.values = [turn(whole.values[0], whole.index, width, None)]
             (total,), done = whole.values, end
         with flow.when(emitter, done < count):
-            turn(total, done, lanes, memory.first_lanes(count - done, lanes))
+            turn(total, done, lanes, masks.first_lanes(count - done, lanes))
 
 
 def _within_vector(x: Reg) -> Reg:

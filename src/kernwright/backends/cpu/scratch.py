@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from kernwright.backends.cpu import flow
 from kernwright.backends.cpu.emitter import Operand, Reg
-from kernwright.backends.cpu.memory import CACHE_LINE, Memory
+from kernwright.backends.cpu.memory import Memory
+from kernwright.backends.cpu.transfers import CACHE_LINE
 from kernwright.dtypes import DType
 
 

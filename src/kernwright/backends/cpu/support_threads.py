@@ -10,8 +10,8 @@ import ctypes
 from kernwright.backends.cpu import abi, flow
 from kernwright.backends.cpu.abi import Status, WorkerState
 from kernwright.backends.cpu.emitter import Emitter, Operand, Reg
-from kernwright.backends.cpu.memory import CACHE_LINE
 from kernwright.backends.cpu.target import Target
+from kernwright.backends.cpu.transfers import CACHE_LINE
 
 EXPORTS = ("kw_run", "kw_run_alone", "kw_worker", "kw_spin")
 IMPORTS = ("PyMem_RawMalloc", "PyMem_RawFree", "PyThread_acquire_lock", "PyThread_release_lock")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias, TypeVar
 
 from kernwright import dtypes
-from kernwright.backends.cpu import flow, memory, turning
+from kernwright.backends.cpu import flow, masks, turning
 from kernwright.backends.cpu.emitter import Emitter, Reg
 from kernwright.backends.cpu.evaluation import CHEAP, Evaluator, Point
 from kernwright.backends.cpu.memory import Position
@@ -70,7 +70,7 @@ class _Row:
         return Point(placed(self.positions, self.axis, position), self.lanes, active)
 
     def masked(self, first: Reg, last: Reg) -> Point:
-        return self.at(first, memory.first_lanes(last - first, self.lanes))
+        return self.at(first, masks.first_lanes(last - first, self.lanes))
 
     def whole_vectors(self, done: Reg, counts: Sequence[int], visit: Visit) -> Reg:
         """In a loop for each count of vectors to a turn. Gives where they end."""
