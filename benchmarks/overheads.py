@@ -76,7 +76,6 @@ def compiling() -> None:
                 (matmul, (x, x, out)),
                 (softmax, (x, out)),
                 (add, (x[0], x[0], out[0])),
-                (matmul_op.matmul.function, (x, x, out, 64, 64)),
                 (gelu, (x[0], out[0])),
             ]:
                 seconds.append(time_batch(functools.partial(kw.kernel(function), *args), 1))
@@ -91,10 +90,16 @@ def compiling() -> None:
 def launching() -> None:
     x, out, ours = np.ones(16, np.float32), np.empty(16, np.float32), kw.kernel(add)
     times = measure_interleaved(
-        {"ours": lambda: ours(x, x, out), "numpy": lambda: np.add(x, x, out=out)}
+        {
+            "warm launch": lambda: ours(x, x, out),
+            "kw.ops.add": lambda: kw.ops.add(x, x, out=out),
+            "numpy": lambda: np.add(x, x, out=out),
+        }
     )
-    ratio = times["ours"].median / times["numpy"].median
-    print(f"warm launch on 16 elements: {times['ours'].median * 1e6:.1f} us, {ratio:.1f}x np.add")
+    numpy = times.pop("numpy").median
+    for name, timing in times.items():
+        ratio = timing.median / numpy
+        print(f"{name} on 16 elements: {timing.median * 1e6:.1f} us, {ratio:.1f}x np.add")
 
 
 def lengths() -> None:

@@ -39,5 +39,8 @@ def test_the_scripts_time_a_peer(capsys, require):
     require("threadpoolctl")
     untuned = runpy.run_path(str(ROOT / "benchmarks/untuned.py"))
     untuned["main"](0, cases=1)
-    runpy.run_path(str(ROOT / "benchmarks/overheads.py"))["six_lines"]()
-    assert re.search(r"(?s)geometric mean [\d.]+x.*[\d.]+x NumPy", capsys.readouterr().out)
+    overheads = runpy.run_path(str(ROOT / "benchmarks/overheads.py"))
+    for name in ("six_lines", "compiling", "launching"):
+        overheads[name]()
+    figures = r"(?s)geometric mean [\d.]+x.*[\d.]+x NumPy.*median [\d.]+ ms.*[\d.]+x np.add"
+    assert re.search(figures, capsys.readouterr().out)
