@@ -90,3 +90,17 @@ def test_a_case_gets_the_optional_outputs_that_it_lists(read_cases, listed):
     given["outputs"] = dict(list(outputs.items())[:listed])
     (case,) = read_cases(given, op="ai.onnx.LayerNormalization")
     assert len(bind_case(case).outputs) == (listed or 3)
+
+
+@pytest.mark.parametrize("spell", [float, str])
+def test_an_integer_attribute_may_be_saved_as_a_float_or_as_text(read_cases, spell):
+    def bound(keepdims):
+        attrs = {"axes": [spell(-1)], "keepdims": spell(keepdims)}
+        (case,) = read_cases(
+            {"inputs": {"x": tensor(2, 3)}, "attrs": attrs}, op="ai.onnx.ReduceSum"
+        )
+        return bind_case(case)
+
+    assert bound(0).outputs[0].shape == (2,)
+    with pytest.raises(InputError, match=r"keepdims must be one of 0, 1, not 0\.5"):
+        bound(0.5)

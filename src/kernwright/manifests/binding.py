@@ -2,12 +2,14 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from kernwright.dtypes import HostArray
-from kernwright.errors import InputError
+from kernwright.errors import ArgumentError, InputError
 from kernwright.hardware.host import available_memory
 from kernwright.manifests.generators import generate
 from kernwright.manifests.records import Case, Tensor, case_message
@@ -45,12 +47,29 @@ def bind_case(case: Case) -> BoundCase:
         inputs = match_inputs(case.inputs, op)
         _check_memory(case.inputs)
         stand_ins = [None if tensor is None else _stand_in(tensor) for tensor in inputs]
-        outputs = _match_outputs(case, output_specs(op, stand_ins, case.attributes))
+        try:
+            specs = output_specs(op, stand_ins, case.attributes)
+        except ArgumentError:
+            # Only the op knows which of its attributes are integers, and which are text.
+            attributes = {name: _as_number(value) for name, value in case.attributes.items()}
+            case = dataclasses.replace(case, attributes=attributes)
+            specs = output_specs(op, stand_ins, attributes)
+        outputs = _match_outputs(case, specs)
         _check_memory(case.inputs + outputs)
         cost = op.cost(*stand_ins, **case.attributes)
     except Exception as error:  # A user's `outputs=` or `cost=` may raise anything.
         raise InputError(case_message(case, describe_exception(error))) from error
     return BoundCase(case, op, inputs, outputs, cost, case.warnings + _stale_metrics(case, cost))
+
+
+def _as_number(value: Any) -> Any:
+    """Some tools save 1 as 1.0 or "1"."""
+    if isinstance(value, list):
+        return list(map(_as_number, value))
+    if isinstance(value, str) and re.fullmatch(r"-?\d{1,19}(\.\d*)?([eE][-+]?\d{1,3})?", value):
+        value = int(value) if value.lstrip("-").isdecimal() else float(value)
+    whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return int(value) if whole else value
 
 
 def _with_folded_inputs(case: Case, op: Op) -> Case:
