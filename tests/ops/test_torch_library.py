@@ -45,7 +45,7 @@ def fill_both(first: tuple[kw.Tensor, ...], second: kw.Tensor):
 
 
 @kw.op(
-    "test.Affine",
+    "test.Shifted",
     reference=lambda x, bias=None, scale=1.0, then="": x * scale,
     space={"BLOCK": [64, 16]},
     outputs=lambda x, *_, **__: ((x.size,), x.dtype),
