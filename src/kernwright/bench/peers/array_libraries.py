@@ -11,6 +11,7 @@ from kernwright import dtypes
 from kernwright.bench.peers.library import SIXTEEN_BIT_FLOATS
 from kernwright.dtypes import HostArray
 from kernwright.ops.call import Call
+from kernwright.runtime.arguments import leaves
 from kernwright.runtime.array import host_empty
 
 
@@ -23,7 +24,7 @@ class NumpyLibrary:
         return _prepare(function, call, widen, wrap=np.asarray, copy=np.copyto)
 
     def deliver(self, returned: object, call: Call) -> None:
-        for result, out in zip(_listed(returned), call.outputs, strict=False):
+        for result, out in zip(leaves(returned), call.outputs, strict=False):
             np.copyto(out, result)
 
 
@@ -46,19 +47,13 @@ class TorchLibrary:
         return _prepare(function, call, widen, wrap=self._wrap, copy=self._torch.Tensor.copy_)
 
     def deliver(self, returned: object, call: Call) -> None:
-        for result, out in zip(_listed(returned), call.outputs, strict=False):
+        for result, out in zip(leaves(returned), call.outputs, strict=False):
             self._wrap(out).copy_(result.reshape(out.shape))
 
     def _wrap(self, array: HostArray) -> Any:
         if array.dtype == dtypes.bfloat16:
             return self._torch.from_numpy(array.view(np.int16)).view(self._torch.bfloat16)
         return self._torch.from_numpy(array)
-
-
-def _listed(returned: Any) -> Sequence[Any]:
-    return (
-        () if returned is None else returned if isinstance(returned, tuple | list) else [returned]
-    )
 
 
 def _limit_blas(threads: int, cleanup: ExitStack) -> str:
@@ -104,7 +99,7 @@ def _prepare(
     def compute_widened() -> None:
         for target, source in widenings:
             copy(target, source)
-        results = _listed(compute()) or [used for _, used in outputs]
+        results = list(leaves(compute())) or [used for _, used in outputs]
         for (target, _), result in zip(outputs, results, strict=False):
             if result is not target:
                 copy(target, result.reshape(target.shape))

@@ -3,6 +3,9 @@
 from kernwright.errors import ArgumentError
 from kernwright.hardware.resources import SHORT_AXIS
 
+# Less work than this many multiply-adds is done before a second thread could start.
+SHARED_WORK = 1 << 18
+
 
 def divide(size: int, parts: int) -> int:
     """Rounding up."""

@@ -10,9 +10,9 @@ import numpy as np
 from kernwright.dtypes import HostArray
 from kernwright.ops.library.attention.arguments import Attributes, Inputs, check_lengths, outputs
 from kernwright.ops.library.attention.heads import by_heads
+from kernwright.ops.library.reductions.sums import ROUNDING
 
 _BLOCK_SCORES = 1 << 18
-_UNIT = 2.0**-24
 
 _Index: TypeAlias = tuple[int, int, slice]
 
@@ -104,14 +104,14 @@ def bound(*arrays: Any, **attributes: Any) -> list[HostArray | float]:
             (keys, size), (_, _, masked, weights) = block.keys.shape, block.stages
             in_products = np.abs(block.queries * (12 + math.sqrt(size))) @ np.abs(block.keys).T
             in_products += given.softcap
-            in_scores = _UNIT * (in_products + 2 * np.abs(masked))
-            summing = _UNIT * (16 + math.sqrt(keys))
+            in_scores = ROUNDING * (in_products + 2 * np.abs(masked))
+            summing = ROUNDING * (16 + math.sqrt(keys))
             in_weights = weights * (np.expm1(np.fmin(in_scores, 50)) + summing) + 2.0**-125
-            in_total = in_weights.sum(axis=1, keepdims=True) + _UNIT * min(keys, 256)
+            in_total = in_weights.sum(axis=1, keepdims=True) + ROUNDING * min(keys, 256)
             error = in_weights @ np.abs(block.values) + in_total * np.abs(block.result)
             by_heads(of_y, given.q_num_heads)[block.index] = error
             if isinstance(of_scores, np.ndarray):
-                early = _UNIT * (in_products + 2 * np.abs(block.stages[mode]))
+                early = ROUNDING * (in_products + 2 * np.abs(block.stages[mode]))
                 of_scores[block.index] = in_weights + in_total * weights if mode == 3 else early
     bounds: list[HostArray | float] = [of_y, 0.0, 0.0, of_scores]
     return bounds[: len(specs)]

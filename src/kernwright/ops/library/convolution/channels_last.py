@@ -152,8 +152,7 @@ def _windows_in_padded(
 ) -> HostArray:
     """As (batch, group, row, column, the filter's row, run, element)."""
     rows, columns, (runs, run) = shape.rows, shape.columns, _runs(shape)
-    height, width = (axis.before + axis.size + axis.after for axis in (rows, columns))
-    width *= shape.groups * shape.channels
+    height, width = rows.padded, columns.padded * shape.groups * shape.channels
     padded = host_empty((shape.batch, height, width), float32)
     pad(x, padded, rows.before, left)
     sizes = shape.batch, shape.groups, rows.outputs, columns.outputs, rows.taps, runs, run

@@ -6,15 +6,19 @@ from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 from kernwright.hardware.resources import SHORT_AXIS, Resources
 from kernwright.ir.options import Options
-from kernwright.ops.library.blocks import blocks_around, divide, equal_block, register_tile
+from kernwright.ops.library.blocks import (
+    SHARED_WORK,
+    blocks_around,
+    divide,
+    equal_block,
+    register_tile,
+)
 from kernwright.ops.library.convolution.channels_first import shifts_in_place
 from kernwright.ops.library.convolution.channels_last import run_length
 from kernwright.ops.library.convolution.geometry import LARGEST_IMAGE, Geometry
 from kernwright.runtime.devices import get_device
 from kernwright.tuner.space import Config, Space
 
-# Less work than this many multiply-adds is done before a second thread could start.
-_SHARED_WORK = 1 << 18
 _SHORT_RUN = 48
 _FEW_PIXELS = 4
 _VARIANTS = ("in-place", "padded", "regrouped", "thin", "depthwise")
@@ -22,8 +26,7 @@ _VARIANTS = ("in-place", "padded", "regrouped", "thin", "depthwise")
 
 def goes_along_channels(x: HostArray, shape: Geometry) -> bool:
     """Whether to take the kernels for channels that are last, which copy other layouts first."""
-    columns = shape.columns
-    row = (columns.before + columns.size + columns.after) * x.shape[1]
+    row = shape.columns.padded * x.shape[1]
     if not x.size or row > LARGEST_IMAGE:  # They count along a row in int32.
         return False
     if _is_depthwise(shape):  # A photograph's channels would not fill a vector.
@@ -87,7 +90,7 @@ def _product(x: HostArray, shape: Geometry) -> _Product:
     variants, count = _variants(shape, last), max(1, shape.batch * shape.groups)
     filters = max(1, shape.filters)
     work = count * max(filters, 8) * max(shape.pixels, 4) * shape.terms
-    threads = max(1, min(device.threads, work // _SHARED_WORK))
+    threads = max(1, min(device.threads, work // SHARED_WORK))
     if variants[0] == "depthwise":
         sizes = (1, shape.groups, shape.columns.outputs) if last else (1, count, 1)
     elif not last:

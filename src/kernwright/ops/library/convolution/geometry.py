@@ -24,12 +24,16 @@ class Axis:
     after: int = 0
 
     @property
+    def padded(self) -> int:
+        return self.before + self.size + self.after
+
+    @property
     def reach(self) -> int:
         return (self.taps - 1) * self.dilation + 1
 
     @property
     def outputs(self) -> int:
-        return (self.before + self.size + self.after - self.reach) // self.stride + 1
+        return (self.padded - self.reach) // self.stride + 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,10 +131,10 @@ def _geometry(
         if taps < 1 or axis.outputs < 1:
             raise ArgumentError(
                 f"Conv: along spatial axis {number}, a window of {axis.reach if taps else 0} does "
-                f"not fit the input, which with its padding has {before + size + after} elements"
+                f"not fit the input, which with its padding has {axis.padded} elements"
             )
     rows, columns = axes[-2:]
-    height, width = (axis.before + axis.size + axis.after + axis.stride for axis in (rows, columns))
+    height, width = (axis.padded + axis.stride for axis in (rows, columns))
     if height * width > LARGEST_IMAGE:
         raise ArgumentError(
             f"Conv: the padded image is {height:,} x {width:,}; the limit is "

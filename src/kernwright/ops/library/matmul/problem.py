@@ -7,12 +7,10 @@ import numpy as np
 
 from kernwright.dtypes import HostArray
 from kernwright.hardware.resources import Resources
-from kernwright.ops.library.blocks import divide, equal_block
+from kernwright.ops.library.blocks import SHARED_WORK, divide, equal_block
 from kernwright.ops.library.matmul.views import Extras, as_matrices, product_shape, runs_along_sums
 from kernwright.runtime.devices import get_device
 
-# Less work than this many multiply-adds is done before a second thread could start.
-_SHARED_WORK = 1 << 18
 _BEYOND_CACHES = 16 << 20
 
 
@@ -64,7 +62,7 @@ def describe(a: HostArray, b: HostArray, extras: Extras) -> Problem:
         plain_a=a.itemsize == 4 and (a.strides[-1] == 4 or k == 1),
         along_sums=runs_along_sums(a, b) and not sparse,
         sparse=sparse,
-        threads=max(1, min(device.threads, work // _SHARED_WORK)),
+        threads=max(1, min(device.threads, work // SHARED_WORK)),
         device=device.resources,
     )
 

@@ -15,6 +15,7 @@ from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 from kernwright.ops.definition import Cost, Op, TensorSpec
 from kernwright.ops.library.attributes import check_dtype
+from kernwright.ops.library.blocks import divide
 from kernwright.ops.library.matmul import configs, gemm, integer, peers
 from kernwright.ops.library.matmul.kernels import multiply
 from kernwright.ops.library.matmul.matmul import check_floats, product_cost
@@ -63,7 +64,7 @@ def compress_outputs(dense: HostArray) -> list[TensorSpec]:
             f"Compress24 takes a matrix whose rows are a multiple of 4, not the shape {dense.shape}"
         )
     k, n = dense.shape
-    return [TensorSpec((k // 2, n), dense.dtype), TensorSpec((-(-k // 8), n), dtypes.uint8)]
+    return [TensorSpec((k // 2, n), dense.dtype), TensorSpec((divide(k, 8), n), dtypes.uint8)]
 
 
 def compress_reference(dense: HostArray) -> list[HostArray]:
@@ -116,7 +117,7 @@ def outputs(
     if (
         values.ndim != 2
         or len(values) % 2
-        or positions.shape != (-(-len(values) // 4), values.shape[1])
+        or positions.shape != (divide(len(values), 4), values.shape[1])
     ):
         raise ArgumentError(
             f"{op}: values and positions must have the shapes (K / 2, N) and (ceil(K / 8), N), "
