@@ -7,6 +7,20 @@ SHORT_AXIS = 16384
 
 
 @dataclass(frozen=True, slots=True)
+class Workgroups:
+    """The limits of a device on which a workgroup of threads runs each grid step."""
+
+    software: bool
+    """Whether a CPU runs them. Loads and barriers are then dear, and registers plenty."""
+    threads: int
+    shared_bytes: int
+    subgroup: int
+    """Threads that can exchange values without a barrier; 1 where none can."""
+    bindings: int
+    """The most tensors that a grid may use."""
+
+
+@dataclass(frozen=True, slots=True)
 class Resources:
     lanes: int
     """The float32 values in a vector."""
@@ -16,3 +30,5 @@ class Resources:
     """Bytes of second-level cache."""
     byte_group: int = 1
     """The 8-bit terms that a `dot` packs into each lane."""
+    workgroups: Workgroups | None = None
+    """None on a CPU."""

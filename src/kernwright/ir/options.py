@@ -15,7 +15,10 @@ _RANGES = {
     "prefetch": (0, 1 << 20),
     "unroll": (1, 16),
     "threads": (1, 1 << 16),
+    "workgroup_size": (1, 1 << 16),
+    "row_threads": (1, 1 << 16),
 }
+_POWERS_OF_TWO = ("workgroup_size", "row_threads")
 _ORDERS = ("dot_order", "grid_order")
 
 
@@ -45,6 +48,10 @@ class Options:
     """Whether stores bypass the caches, which suits outputs that are too large for them."""
     threads: int | None = None
     """The most CPU threads to use."""
+    workgroup_size: int | None = None
+    """The GPU threads that share a grid step: a power of two."""
+    row_threads: int | None = None
+    """The most of those that lie along a tile's contiguous axis: a power of two."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -65,6 +72,8 @@ def _unmet(name: str, value: Any) -> str | None:
     if name in _RANGES:
         low, high = _RANGES[name]
         fits = type(value) is int and low <= value <= high
+        if name in _POWERS_OF_TWO and not (fits and value.bit_count() == 1):
+            return f"a power of two from {low} to {high}"
         return None if fits else f"an integer from {low} to {high}"
     if name in _ORDERS:
         return None if value in ("rows", "columns") else "'rows' or 'columns'"

@@ -1,0 +1,41 @@
+"""Arrays in a device's own memory, as the runtime and the GPU back ends hand them to each other."""
+
+from typing import Protocol
+
+from kernwright.dtypes import DType, HostArray
+
+
+class Allocation(Protocol):
+    """A buffer on a device. It goes back to its pool when the last reference to it is dropped.
+
+    Reads, writes and launches take effect in the order in which they are called.
+    """
+
+    @property
+    def size(self) -> int:
+        """In bytes: at least what was asked for, and a positive multiple of 16."""
+
+    def write(self, offset: int, source: HostArray) -> None:
+        """Copy a contiguous array in. `offset` is a multiple of 4; the last word may be padded."""
+
+    def read(self, offset: int, target: HostArray) -> None:
+        """Wait for earlier launches, and fill a contiguous array from any byte offset."""
+
+
+class Resident(Protocol):
+    """A strided view of an allocation. The offset and the strides count bytes, as NumPy's do."""
+
+    @property
+    def allocation(self) -> Allocation: ...
+
+    @property
+    def offset(self) -> int: ...
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def strides(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> DType: ...

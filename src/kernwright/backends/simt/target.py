@@ -1,0 +1,28 @@
+"""What a GPU can do, as data, so that code for any of them can be made on any machine."""
+
+from dataclasses import dataclass
+
+VECTOR = 4
+"""The elements in a vector access."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Target:
+    """The defaults are what every WebGPU adapter has."""
+
+    software: bool = False
+    """Whether a CPU runs the shaders. Loads and barriers are then dear, and registers plenty."""
+    threads: int = 256
+    """The most in a workgroup."""
+    shared_bytes: int = 16384
+    subgroup: int = 1
+    """Each aligned run of this many threads lies in one subgroup; 1 where there are none."""
+    f16: bool = False
+    bindings: int = 8
+    """The most storage buffers in a shader."""
+    binding_bytes: int = 128 << 20
+    binding_alignment: int = 256
+    groups: int = 65535
+    """The most workgroups along each dimension of a dispatch."""
+    loop_cap: int | None = None
+    """The driver silently ends a thread's loops after this many turns in all."""

@@ -1,0 +1,1 @@
+"""WebGPU: `wgsl` prints thread-level IR, and `driver` runs shaders through wgpu."""
