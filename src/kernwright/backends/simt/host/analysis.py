@@ -1,0 +1,141 @@
+"""Finding the `Facts` of a launch."""
+
+from collections.abc import Iterator
+
+from kernwright import dtypes
+from kernwright.backends.memory import Resident
+from kernwright.backends.simt.facts import AxisFacts, Facts, TensorFacts
+from kernwright.backends.simt.host.intervals import every
+from kernwright.backends.simt.host.ranges import Arguments, Ranges
+from kernwright.backends.simt.host.spans import byte_span
+from kernwright.backends.simt.interface import launch_values
+from kernwright.backends.simt.target import VECTOR, Target
+from kernwright.errors import LimitError
+from kernwright.hardware.resources import SHORT_AXIS
+from kernwright.ir import nodes as ir
+from kernwright.ir.traversal import walk
+
+_INT32 = every(dtypes.int32)
+_KEPT_MULTIPLE = 128
+"""A length that is a multiple of this is likely a model's width, and gets code of its own."""
+
+
+class Subjects:
+    """All that a phase's facts are about, each in a fixed order."""
+
+    def __init__(self, function: ir.Function) -> None:
+        self.function = function
+        nodes = list(walk(function.body))
+        self.launch_values = launch_values(function)
+        self.accesses = [node for node in nodes if isinstance(node, ir.Load | ir.Store)]
+        self.written = {x.tensor for x in self.accesses if isinstance(x, ir.Store)}
+        self.used = {access.tensor for access in self.accesses}
+        self.requirements = [node for node in nodes if isinstance(node, ir.Require)]
+        values = [*self.launch_values, *(value for node in nodes for value in _defined(node))]
+        shapes = (x.shape for x in (*values, *self.accesses))
+        self.axes = list(dict.fromkeys(axis for shape in shapes for axis in shape))
+        self.integers = [x for x in values if not x.shape and x.dtype == dtypes.int64]
+        starts = (start for node in nodes for start in _starts(node))
+        self.starts = [
+            x for x in dict.fromkeys(starts) if not x.shape and not isinstance(x, ir.Constant)
+        ]
+
+    def describe(self, facts: Facts) -> tuple[object, ...]:
+        """The facts as plain data, which is equal in any process where they are equal."""
+        return (
+            *facts.axes.values(),
+            *facts.tensors.values(),
+            *(x in facts.wide for x in self.integers),
+            *(x in facts.aligned for x in self.starts),
+            *(x in facts.met for x in self.requirements),
+        )
+
+    def facts(self, arguments: Arguments, ranges: Ranges) -> Facts:
+        wide = (x for x in self.integers if not ranges[x].within(_INT32))
+        return Facts(
+            axes={axis: _axis_facts(axis, ranges) for axis in self.axes},
+            tensors=self._tensors(arguments),
+            wide=frozenset((*wide, *ranges.wide_counters)),
+            aligned=frozenset(x for x in self.starts if ranges[x].factor % VECTOR == 0),
+            met=frozenset(x for x in self.requirements if ranges[x.condition].low),
+        )
+
+    def _tensors(self, arguments: Arguments) -> dict[ir.Tensor, TensorFacts]:
+        written = {id(arguments[tensor].allocation) for tensor in self.written}
+        first: dict[int, int] = {}
+        facts = {}
+        for number, tensor in enumerate(self.function.parameters):
+            if not isinstance(tensor, ir.Tensor):
+                continue
+            facts[tensor] = TensorFacts(number, writable=False)
+            if tensor in self.used:
+                array = arguments[tensor]
+                _check_size(self.function, tensor, array)
+                memory = id(array.allocation)
+                facts[tensor] = TensorFacts(
+                    first.setdefault(memory, number), memory in written, *_alignment(tensor, array)
+                )
+        return facts
+
+
+def find_facts(function: ir.Function, arguments: Arguments, target: Target) -> Facts:
+    """The facts of a launch whose tensors each fit one binding."""
+    return Subjects(function).facts(arguments, Ranges(function, arguments))
+
+
+def _defined(node: ir.Node) -> Iterator[ir.Value]:
+    if isinstance(node, ir.Value):
+        yield node
+    elif isinstance(node, ir.Grid):
+        yield from node.variables
+    elif isinstance(node, ir.Loop):
+        yield node.variable
+        yield from (x for carry in node.carries for x in (carry.current, carry.result))
+    elif isinstance(node, ir.If):
+        yield from (merge.result for merge in node.merges)
+
+
+def _starts(node: ir.Node) -> Iterator[ir.Value]:
+    """Those whose alignment can matter. Others would only multiply the shaders."""
+    if isinstance(node, ir.Load | ir.Store):
+        axes = zip(node.indices, node.tensor.type.layout, strict=True)
+        yield from (index.start for index, layout in axes if layout == "unit")
+
+
+def _axis_facts(axis: ir.Axis, ranges: Ranges) -> AxisFacts:
+    low, high, factor = ranges.extent(axis)
+    if isinstance(axis.bound, ir.Constant):
+        capacity = max(int(axis.bound.value), 1)
+    else:
+        capacity = max(high, 1)
+        if capacity % _KEPT_MULTIPLE:
+            capacity = 1 << (capacity - 1).bit_length()
+        capacity = min(capacity, axis.capacity or capacity)
+    short = capacity <= SHORT_AXIS
+    return AxisFacts(
+        capacity if short else None,
+        exact=short and low == capacity,
+        aligned=factor % VECTOR == 0,
+        may_be_empty=low <= 0,
+    )
+
+
+def _alignment(tensor: ir.Tensor, array: Resident) -> tuple[bool, bool]:
+    """`TensorFacts.aligned` and `whole`."""
+    layout, vector = tensor.type.layout, VECTOR * array.dtype.itemsize
+    strides = (x for x, kind in zip(array.strides, layout, strict=True) if kind == "any")
+    if layout.count("unit") > 1 or any(x % vector for x in (array.offset, *strides)):
+        return False, False
+    return True, "unit" in layout and array.shape[layout.index("unit")] % VECTOR == 0
+
+
+def _check_size(function: ir.Function, tensor: ir.Tensor, array: Resident) -> None:
+    low, high = byte_span(array)
+    elements = max((high - low) // array.dtype.itemsize, *array.shape, 0)
+    if elements > _INT32.high:
+        raise LimitError(
+            f"{tensor.name} reaches over {elements:,} elements, but the limit on a GPU is "
+            f"{_INT32.high:,}",
+            "Launch the kernel on slices of it.",
+            function.location,
+        )

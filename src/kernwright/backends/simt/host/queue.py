@@ -1,0 +1,34 @@
+"""What launching needs of a GPU's driver."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from kernwright.backends.memory import Allocation
+from kernwright.backends.simt.interface import Interface
+from kernwright.backends.simt.target import Target
+
+
+class Queue(Protocol):
+    """Calls take effect in order, and may return before they have. Offsets count bytes."""
+
+    @property
+    def target(self) -> Target: ...
+
+    def allocate(self, size: int) -> Allocation: ...
+
+    def pipeline(self, text: str, interface: Interface) -> Any:
+        """A shader, ready to dispatch."""
+
+    def dispatch(
+        self,
+        pipeline: Any,
+        uniforms: bytes,
+        buffers: Sequence[tuple[Any, int, int]],
+        groups: tuple[int, int],
+    ) -> None:
+        """Each of `buffers` is an allocation, and the offset and size of the part that is bound."""
+
+    def copy(
+        self, source: Any, source_offset: int, target: Any, target_offset: int, size: int
+    ) -> None:
+        """Between allocations, in multiples of 4 bytes."""
