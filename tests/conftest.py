@@ -32,6 +32,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: runs only with --all")
+    config.addinivalue_line("markers", "webgpu: needs an adapter, as the fixture webgpu does")
     # Set before collection, since importing a test module may already compile a kernel.
     folder = tempfile.mkdtemp(prefix="kernwright-tests-")
     patch = pytest.MonkeyPatch()
@@ -46,6 +47,28 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--all"):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("webgpu"):
+        open_webgpu()
+
+
+def open_webgpu():
+    from kernwright.errors import DeviceError
+    from kernwright.runtime.devices import get_device
+
+    try:
+        return get_device("webgpu")
+    except DeviceError as error:
+        reason = str(error)
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def webgpu():
+    """The device. Without an adapter the test is skipped, but in CI it fails."""
+    return open_webgpu()
 
 
 @pytest.fixture

@@ -21,6 +21,10 @@ class DeviceError(Error):
     """A device is unknown, missing or out of memory."""
 
 
+class DeviceLostError(DeviceError):
+    """A device stopped working. Every later use of it fails too."""
+
+
 @dataclass(frozen=True, slots=True)
 class Location:
     """A span of one source line. Columns count UTF-8 bytes from 0, as Python's `ast` does."""

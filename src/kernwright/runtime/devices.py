@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from kernwright.backends.memory import Allocation
 from kernwright.errors import DeviceError, Error
 from kernwright.hardware.resources import SHORT_AXIS, Resources
 from kernwright.ir import nodes as ir
@@ -38,6 +39,13 @@ class Device(Protocol):
     def timed(self) -> bool:
         """Whether its timings mean anything."""
 
+    @property
+    def software(self) -> bool:
+        """Whether it is a GPU that the CPU imitates. Reports must say so."""
+
+    def synchronize(self) -> None:
+        """Wait until all launches have run."""
+
     def peak_flops(self) -> float | None:
         """The float32 FLOP/s of all its threads, measured anew."""
 
@@ -66,21 +74,44 @@ class CompilingDevice(Device, Protocol):
     @property
     def size_classes(self) -> tuple[int, ...]: ...
 
+    def program(
+        self, function: ir.Function, options: Options, on_compile: Callable[[], None]
+    ) -> Program:
+        """`on_compile` is called whenever it needs code that no cache holds."""
+
+
+class ResidentDevice(CompilingDevice, Protocol):
+    """One with memory of its own. Its `resources.workgroups` is not None."""
+
     @property
-    def code_key(self) -> str: ...
+    def memory(self) -> object:
+        """The same object for devices that share their allocations."""
 
-    def generate(self, function: ir.Function, options: Options) -> bytes: ...
+    def allocate(self, size: int) -> Allocation:
+        """So many bytes, uninitialised."""
 
-    def load(self, function: ir.Function, code: bytes) -> Program: ...
+    def copy(
+        self, source: Any, source_offset: int, target: Any, target_offset: int, size: int
+    ) -> None:
+        """Between allocations, in multiples of 4 bytes."""
+
+    def trim(self) -> None:
+        """Free the memory that is kept for reuse."""
+
+    def time(self, launch: Callable[[], object]) -> float:
+        """The seconds that the device spends on what `launch` starts."""
 
 
 class Interpreter:
     name = identity = "interpreter"
     description = "plain Python on NumPy; finds races and out-of-range indices"
     threads = 1
-    timed = False
+    timed = software = False
     resources = Resources(lanes=16, registers=32, l2=1 << 20)
     size_classes = (SHORT_AXIS,)
+
+    def synchronize(self) -> None:
+        pass
 
     def peak_flops(self) -> float | None:
         return None
@@ -118,9 +149,20 @@ def _open(name: str) -> CompilingDevice | Interpreter:
         if colon and variant not in targets:
             raise DeviceError(f"no device {name!r}: this processor runs {', '.join(targets)}")
         return CpuDevice(name, targets[variant or next(iter(targets))], cached_code)
-    if kind in _NAMES[2:]:
+    if kind == "webgpu":
+        device: ResidentDevice = _webgpu().open_device(name, cached_code)
+        return device
+    if kind in _NAMES[3:]:
         raise DeviceError(f"this version of Kernwright has no {kind} back end")
     raise DeviceError(f"unknown device {name!r}; `kernwright devices` lists them")
+
+
+def _webgpu() -> Any:
+    try:
+        from kernwright.backends.webgpu import device
+    except (ImportError, OSError, RuntimeError) as error:
+        raise DeviceError(f"the webgpu device needs wgpu, which did not load: {error}") from None
+    return device
 
 
 def list_devices() -> list[DeviceStatus]:
@@ -130,7 +172,11 @@ def list_devices() -> list[DeviceStatus]:
         except DeviceError as error:
             return DeviceStatus(name, False, None, str(error))
 
-    return [status(name) for name in _NAMES]
+    names = list(_NAMES)
+    with suppress(DeviceError):
+        after = names.index("webgpu") + 1
+        names[after:after] = [f"webgpu:{n}" for n in range(1, _webgpu().count_adapters())]
+    return [status(name) for name in names]
 
 
 @contextmanager

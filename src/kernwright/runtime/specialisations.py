@@ -8,14 +8,12 @@ from kernwright.backends.cpu.abi import MOST_ARGUMENTS
 from kernwright.errors import ArgumentError
 from kernwright.ir.effects import Effects, find_effects
 from kernwright.ir.options import Options
-from kernwright.ir.printer import format_function
 from kernwright.ir.scalars import evaluate
 from kernwright.language.context import Capture
 from kernwright.language.parameters import Parameter
 from kernwright.language.source import Source
 from kernwright.language.translate import translate
 from kernwright.runtime import arguments
-from kernwright.runtime.cache import cached_code
 from kernwright.runtime.devices import CompilingDevice, Program
 from kernwright.runtime.statistics import count_compilation
 
@@ -65,14 +63,7 @@ class Specialisations:
             self._source, self._parameters, checked, device.size_classes, aliases
         )
         function = translation.function
-
-        def generate() -> bytes:
-            code = device.generate(function, options)
-            count_compilation()
-            return code
-
-        description = f"{device.code_key}\n{options!r}\n{format_function(function)}"
-        program = device.load(function, cached_code(description, generate))
+        program = device.program(function, options, count_compilation)
         built = Specialisation(program, find_effects(function), translation.captures)
         if len(self._by_signature) >= MOST_KEPT:
             self._by_signature = {}

@@ -25,6 +25,7 @@ from kernwright.hardware.host import host_cpu
 from kernwright.hardware.resources import SHORT_AXIS, Resources
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
+from kernwright.ir.printer import format_function
 from kernwright.ir.scalars import evaluate
 from kernwright.ir.traversal import requirements
 
@@ -118,6 +119,7 @@ class Program:
 
 class CpuDevice:
     timed = True
+    software = False
     size_classes = (SHORT_AXIS,)
 
     def __init__(self, name: str, target: Target, cache: Cache) -> None:
@@ -139,9 +141,20 @@ class CpuDevice:
         with _lock:
             return jit.object_code(text, self.target)
 
-    def load(self, function: ir.Function, code: bytes) -> Program:
+    def program(
+        self, function: ir.Function, options: Options, on_compile: Callable[[], None]
+    ) -> Program:
+        def build() -> bytes:
+            code = self.generate(function, options)
+            on_compile()
+            return code
+
+        code = self._cache(f"{self.code_key}\n{options!r}\n{format_function(function)}", build)
         with _lock:
             return Program(function, code, _pool(self._cache))
+
+    def synchronize(self) -> None:
+        pass
 
     def peak_flops(self) -> float | None:
         with _lock:

@@ -1,0 +1,57 @@
+"""Storage buffers, kept for reuse once their arrays are gone.
+
+A queue runs its work in order, so a buffer may be handed out again while launches that use it
+still wait: whatever its next owner does to it comes after them.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+
+from kernwright.backends.webgpu.driver.native import Handle
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Buffer:
+    handle: Handle
+    capacity: int
+
+
+def capacity_for(size: int) -> int:
+    """Eight classes for each doubling, so that a growing array finds a buffer and wastes little."""
+    step = max(256, 1 << max(0, size.bit_length() - 4))
+    return -(-size // step) * step
+
+
+class Pool:
+    def __init__(self) -> None:
+        self.returned: deque[Buffer] = deque()
+        """Takes buffers back. The garbage collector appends at any moment, and with no lock."""
+        self._idle: dict[int, list[Buffer]] = {}
+        """By capacity, the class that has waited longest first."""
+        self._idle_bytes = 0
+
+    def take(self, capacity: int) -> Buffer | None:
+        self._collect()
+        return self._remove(capacity) if capacity in self._idle else None
+
+    def shrink(self, kept_bytes: int) -> set[Buffer]:
+        """Gives up idle buffers until no more than so much is left."""
+        self._collect()
+        surplus = set()
+        while self._idle_bytes > kept_bytes:
+            surplus.add(self._remove(next(iter(self._idle))))
+        return surplus
+
+    def _collect(self) -> None:
+        while self.returned:
+            buffer = self.returned.popleft()
+            self._idle[buffer.capacity] = peers = self._idle.pop(buffer.capacity, [])
+            peers.append(buffer)
+            self._idle_bytes += buffer.capacity
+
+    def _remove(self, capacity: int) -> Buffer:
+        buffer = self._idle[capacity].pop()
+        if not self._idle[capacity]:
+            del self._idle[capacity]
+        self._idle_bytes -= capacity
+        return buffer

@@ -1,0 +1,234 @@
+"""An adapter's memory and its one queue of work. Any thread may use it."""
+
+import contextlib
+import functools
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from kernwright.backends.webgpu.driver.adapters import Adapter
+from kernwright.backends.webgpu.driver.commands import Batch, Copy, Dispatch, ReadTimestamps
+from kernwright.backends.webgpu.driver.connection import Connection, OutOfMemoryError
+from kernwright.backends.webgpu.driver.native import Process, claim_process, lib, new
+from kernwright.backends.webgpu.driver.pipelines import (
+    Pipeline,
+    Source,
+    bind_groups,
+    compile_pipeline,
+)
+from kernwright.backends.webgpu.driver.pool import Buffer, Pool, capacity_for
+from kernwright.backends.webgpu.driver.transfers import Transfers
+from kernwright.dtypes import HostArray
+from kernwright.errors import DeviceError
+
+POOLED_BYTES = 512 << 20
+_KEPT_PIPELINES = 256
+_KEPT_DISPATCHES = 2048
+_STORAGE = (
+    lib.WGPUBufferUsage_Storage
+    | lib.WGPUBufferUsage_CopySrc
+    | lib.WGPUBufferUsage_CopyDst
+    | lib.WGPUBufferUsage_QueryResolve
+)
+_UNIFORM = lib.WGPUBufferUsage_Uniform | lib.WGPUBufferUsage_CopyDst
+
+
+class Allocation:
+    """As `backends.memory` describes it."""
+
+    __slots__ = ("__weakref__", "buffer", "queue", "size")
+
+    def __init__(self, queue: "Queue", buffer: Buffer, size: int) -> None:
+        self.queue, self.buffer, self.size = queue, buffer, size
+
+    def __del__(self) -> None:
+        self.queue.pool.returned.append(self.buffer)
+
+    def __reduce__(self) -> Any:
+        # A copy would give the buffer back while the original still uses it.
+        raise TypeError("memory on a device cannot be copied or pickled; read the array first")
+
+    def write(self, offset: int, source: HostArray) -> None:
+        with self.queue.locked():
+            self.queue.transfers.write(self.buffer, offset, self._bytes_at(offset, source))
+
+    def read(self, offset: int, target: HostArray) -> None:
+        with self.queue.locked():
+            self.queue.transfers.read(self.buffer, offset, self._bytes_at(offset, target))
+
+    def _bytes_at(self, offset: int, array: HostArray) -> HostArray:
+        if not (array.flags.c_contiguous and 0 <= offset <= self.size - array.nbytes):
+            raise ValueError("a transfer needs a contiguous array that lies within the allocation")
+        return array.reshape(-1).view(np.uint8)
+
+
+class Queue:
+    def __init__(self, adapter: Adapter) -> None:
+        self.connection, self.pool = Connection(adapter), Pool()
+        self._batch = Batch(self.connection)
+        self.transfers = Transfers(self.connection, self._batch)
+        self._lock = threading.RLock()
+        self._largest = self.connection.limits.maxBufferSize // 16 * 16
+        self._dispatches: dict[tuple[Any, ...], Dispatch] = {}
+        self.pipeline = functools.lru_cache(_KEPT_PIPELINES)(self._compile)
+
+    def locked(self) -> threading.RLock:
+        # In a forked child the lock may belong to a thread that is gone, so this comes first.
+        if Process.forked or self.connection.lost:
+            claim_process()
+            self.connection.check()
+        return self._lock
+
+    def allocate(self, size: int) -> Allocation:
+        size = max(16, -(-size // 16) * 16)
+        if size > self._largest:
+            raise DeviceError(
+                f"an array needs {size:,} bytes, but a buffer of {self.connection.adapter.name} "
+                f"holds at most {self._largest:,}. Split the array."
+            )
+        capacity = min(capacity_for(size), self._largest)
+        with self.locked():
+            return Allocation(self, self.pool.take(capacity) or self._create(capacity), size)
+
+    def dispatch(
+        self,
+        pipeline: Pipeline,
+        uniforms: tuple[bytes, ...],
+        buffers: Sequence[tuple[Any, int, int]],
+        groups: tuple[int, ...],
+    ) -> None:
+        """`uniforms` fills the uniform slots in order, and `buffers` the others.
+
+        Each of `buffers` is an allocation, an offset and a size.
+        """
+        ranges = [(allocation.buffer, offset, size) for allocation, offset, size in buffers]
+        key = (pipeline, uniforms, groups, *ranges)
+        with self.locked():
+            if (command := self._dispatches.get(key)) is None:
+                if any(allocation.queue is not self for allocation, _, _ in buffers):
+                    raise DeviceError("an array is on another adapter than the launch")
+                if len(self._dispatches) >= _KEPT_DISPATCHES:
+                    del self._dispatches[next(iter(self._dispatches))]
+                command = self._dispatches[key] = self._prepare(pipeline, uniforms, groups, ranges)
+            self._batch.add(command, math.prod(groups))
+
+    def copy(
+        self, source: Any, source_offset: int, target: Any, target_offset: int, size: int
+    ) -> None:
+        """Between allocations. The offsets and the size are multiples of 4."""
+        if source.queue is not self or target.queue is not self:
+            raise DeviceError("an array is on another adapter than the copy")
+        if (source_offset | target_offset | size) % 4 or not (
+            0 <= source_offset <= source.size - size and 0 <= target_offset <= target.size - size
+        ):
+            raise ValueError("a copy needs whole words that lie within the allocations")
+        if source is target:
+            # WebGPU does not copy within a buffer.
+            between = self.allocate(size)
+            self.copy(source, source_offset, between, 0, size)
+            source, source_offset = between, 0
+        if size:
+            command = Copy((source.buffer, target.buffer), source_offset, target_offset, size)
+            with self.locked():
+                self._batch.add(command)
+
+    def synchronize(self) -> None:
+        with self.locked():
+            self._batch.finish()
+            self._shrink(POOLED_BYTES)
+
+    def trim(self) -> None:
+        """Free the buffers that no array uses."""
+        with self.locked():
+            self._shrink(0)
+
+    def time(self, launch: Callable[[], object]) -> float:
+        """The seconds from the start of the first dispatch that `launch` makes to the last's end.
+
+        Where timestamps are missing or cannot be right, it is the wall clock's time instead.
+        """
+        with self.locked():
+            self._batch.finish()
+            with self._stamping() as stamps:
+                start = time.perf_counter()
+                launch()
+                self._batch.finish()
+                wall = time.perf_counter() - start
+            tick = lib.wgpuQueueGetTimestampPeriod(self.connection.queue) * 1e-9
+            return choose_time(int(stamps[0]), int(stamps[1]), tick, wall)
+
+    @contextlib.contextmanager
+    def _stamping(self) -> Iterator[HostArray]:
+        stamps, connection, batch = np.zeros(2, np.uint64), self.connection, self._batch
+        if "timestamps" not in connection.adapter.features or batch.queries is not None:
+            yield stamps
+            return
+        descriptor = new("QuerySetDescriptor", type=lib.WGPUQueryType_Timestamp, count=2)
+        queries = connection.checked(
+            lib.wgpuDeviceCreateQuerySet(connection.device, descriptor), lib.wgpuQuerySetRelease
+        )
+        batch.queries, batch.timed_passes = queries, 0
+        try:
+            yield stamps
+        finally:
+            batch.queries = None
+        # Reading a query that was never written waits for ever on some drivers.
+        if batch.timed_passes:
+            resolved = self.allocate(stamps.nbytes)
+            batch.add(ReadTimestamps(queries, (resolved.buffer,)))
+            resolved.read(0, stamps)
+
+    def _compile(self, source: Source) -> Pipeline:
+        with self.locked():
+            return compile_pipeline(self.connection, source)
+
+    def _create(self, capacity: int) -> Buffer:
+        for kept_bytes in (POOLED_BYTES, 0):
+            self._shrink(kept_bytes)
+            with contextlib.suppress(OutOfMemoryError):
+                return Buffer(self.connection.create_buffer(capacity, _STORAGE), capacity)
+        raise OutOfMemoryError(
+            f"{self.connection.adapter.name} is out of memory for {capacity:,} more bytes. "
+            "Drop the arrays that are no longer needed, or use smaller ones."
+        )
+
+    def _shrink(self, kept_bytes: int) -> None:
+        if surplus := self.pool.shrink(kept_bytes):
+            # A buffer's memory is freed only when no command and no bind group holds it.
+            self._batch.finish()
+            self._dispatches = {
+                key: x for key, x in self._dispatches.items() if surplus.isdisjoint(x.buffers)
+            }
+
+    def _prepare(
+        self,
+        pipeline: Pipeline,
+        uniforms: tuple[bytes, ...],
+        groups: tuple[int, ...],
+        ranges: Sequence[tuple[Buffer, int, int]],
+    ) -> Dispatch:
+        values, storage = map(self._uniform, uniforms), iter(ranges)
+        bound = [next(values if slot.access == "uniform" else storage) for slot in pipeline.slots]
+        if any(size <= 0 for _, _, size in bound):
+            # The library would abort.
+            raise ValueError("a binding cannot be empty")
+        handles = bind_groups(self.connection, pipeline, [(x.handle, i, n) for x, i, n in bound])
+        x, y, z = (*groups, 1, 1)[:3]
+        command = Dispatch(pipeline, handles, (x, y, z), tuple(buffer for buffer, _, _ in ranges))
+        self._batch.validate(command)
+        return command
+
+    def _uniform(self, values: bytes) -> tuple[Buffer, int, int]:
+        buffer = Buffer(self.connection.create_buffer(len(values), _UNIFORM), len(values))
+        self.transfers.write(buffer, 0, np.frombuffer(values, np.uint8))
+        return buffer, 0, len(values)
+
+
+def choose_time(first: int, last: int, tick: float, wall: float) -> float:
+    """Drivers give zeros for timestamps that they did not take, and some a wrong tick."""
+    seconds = (last - first) * tick
+    return seconds if first and 0 < seconds <= wall else wall
