@@ -5,6 +5,7 @@
 #   make test-all   the slow tests too
 #   make examples   the examples, with distilgpt2 checked against transformers
 #   make lint       ruff, mypy and the check of the layers
+#   make adapter    a software WebGPU adapter, if this machine has no GPU
 #
 # PYTHON chooses the interpreter. TORCH_INDEX is the address of PyTorch's index of CPU builds.
 
@@ -16,20 +17,20 @@ INSTALL := $(BIN)/python -m pip install --quiet
 # Only the CPU build has this version, so pip can never fall back on the CUDA build.
 TORCH_CPU := torch==2.13.0+cpu
 
-.PHONY: bench test test-all examples lint peers
+.PHONY: bench test test-all examples lint peers adapter
 .NOTPARALLEL:
 
 # A forced BLAS kernel can halve NumPy's speed, which would flatter us.
-bench: peers
+bench: peers adapter
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m kernwright bench $(ARGS)
 
-test: peers .venv/has-test
+test: peers adapter .venv/has-test
 	$(BIN)/python -m pytest $(ARGS)
 
-test-all: peers .venv/has-test .venv/has-examples
+test-all: peers adapter .venv/has-test .venv/has-examples
 	$(BIN)/python -m pytest --all $(ARGS)
 
-examples: peers .venv/has-examples
+examples: peers adapter .venv/has-examples
 	$(BIN)/python examples/first_kernel.py
 	$(BIN)/python examples/fused_kernel.py
 	$(BIN)/python examples/distilgpt2.py --compare
@@ -50,6 +51,13 @@ peers: .venv/has-peers
 		echo "No CPU build of torch was found, so torch is left out of the peers. To add it, take" \
 			"the index address for 'CPU' from PyTorch's installation page and run:" \
 			"make peers TORCH_INDEX=ADDRESS" >&2; \
+		[ -z "$$CI" ]; \
+	}
+
+# Without an adapter the CPU still works, but here too CI must not pass with less tested.
+adapter: .venv/has-peers
+	@[ -e .venv/has-adapter ] || { tools/software_adapter.sh .venv && touch .venv/has-adapter; } || { \
+		echo "No WebGPU adapter was found; see docs/webgpu.md" >&2; \
 		[ -z "$$CI" ]; \
 	}
 

@@ -99,14 +99,16 @@ def stated_target(adapter: Adapter) -> Target:
 def list_adapters() -> tuple[Adapter, ...]:
     claim_process()
     environment.load_vulkan_loader()
+    may_have_gpu = environment.may_have_gpu()
     with _silenced():
-        found = _enumerate(_VULKAN | _METAL | _D3D12)
-        if all(adapter.software for adapter in found):
+        # Libraries that the system's drivers load stay loaded, and may be too old for our own.
+        found = [] if may_have_gpu else _own_software_adapters()
+        found = found or _enumerate(_VULKAN | _METAL | _D3D12)
+        if may_have_gpu and all(adapter.software for adapter in found):
             found = _own_software_adapters() or found
-            # OpenGL is slow to start, and worth it only for a GPU that nothing else drives.
-            if not found or os.path.exists("/dev/dri"):
-                others = _enumerate(_OPENGL)
-                found += [adapter for adapter in others if not (found and adapter.software)]
+        # OpenGL is slow to start, and worth it only where nothing else drives the GPU.
+        if not found or (may_have_gpu and all(adapter.software for adapter in found)):
+            found += [x for x in _enumerate(_OPENGL) if not (found and x.software)]
     return tuple(sorted(found, key=preference))
 
 

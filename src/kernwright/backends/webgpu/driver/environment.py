@@ -8,6 +8,7 @@ from pathlib import Path
 
 _LOADER = "libvulkan.so.1"
 _DRIVER_LISTS = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")
+_GPU_NODES = ("dri/renderD*", "nvidia*", "nvgpu*", "nvhost*", "dxg", "mali*", "kgsl*")
 
 
 def _installed(pattern: str) -> list[Path]:
@@ -23,6 +24,11 @@ def load_vulkan_loader() -> None:
             with contextlib.suppress(OSError):
                 ctypes.CDLL(str(path))
                 return
+
+
+def may_have_gpu() -> bool:
+    """Told without loading any driver."""
+    return sys.platform != "linux" or any(any(Path("/dev").glob(node)) for node in _GPU_NODES)
 
 
 def own_software_driver() -> Path | None:
