@@ -107,6 +107,7 @@ def test_a_wrong_result_is_noticed(require, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.cpu_only
 def test_no_case_hides_in_another_module(require):
     require("onnx")
     found = [len(node_cases(op_type)) for op_type in OPS]

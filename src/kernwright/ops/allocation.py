@@ -10,20 +10,29 @@ import numpy as np
 
 from kernwright.dtypes import HostArray
 from kernwright.ops.definition import TensorSpec
-from kernwright.runtime.array import aligned_empty
+from kernwright.runtime.array import MOST_UNALIGNED, aligned_empty
+from kernwright.runtime.devices import ResidentDevice
+from kernwright.runtime.resident import allocate
 
-# Aligning an array takes a microsecond or two, which one of this many elements never earns back.
-_SMALL = 16384
 
-
-def allocator(specs: Sequence[TensorSpec], models: Sequence[HostArray | None]) -> Callable[[], Any]:
+def allocator(
+    specs: Sequence[TensorSpec],
+    models: Sequence[HostArray | None],
+    gpu: ResidentDevice | None = None,
+) -> Callable[[], Any]:
     """Gives one new array, or a tuple of several, laid out like the first model of its shape."""
-    each = [_allocator(spec, _order(spec.shape, models)) for spec in specs]
+    each = [_allocator(spec, _order(spec.shape, models), gpu) for spec in specs]
     return each[0] if len(each) == 1 else lambda: tuple(map(operator.call, each))
 
 
-def _allocator(spec: TensorSpec, order: list[int] | None) -> Callable[[], HostArray]:
-    empty = np.empty if math.prod(size or 1 for size in spec.shape) <= _SMALL else aligned_empty
+def _allocator(
+    spec: TensorSpec, order: list[int] | None, gpu: ResidentDevice | None
+) -> Callable[[], Any]:
+    empty: Callable[..., Any] = aligned_empty
+    if gpu is not None:
+        empty = functools.partial(allocate, gpu)
+    elif math.prod(size or 1 for size in spec.shape) <= MOST_UNALIGNED:
+        empty = np.empty
     if order is None:
         return functools.partial(empty, *spec)
     shape, back = tuple(spec.shape[axis] for axis in order), tuple(np.argsort(order).tolist())

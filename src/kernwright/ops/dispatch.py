@@ -17,9 +17,19 @@ from kernwright.ops.definition import Op, TensorSpec
 from kernwright.ops.interop import Exchange
 from kernwright.ops.signatures import output_specs
 from kernwright.runtime import torch_tensors
+from kernwright.runtime.aliasing import check_outputs
 from kernwright.runtime.arguments import leaves
 from kernwright.runtime.array import not_an_array
-from kernwright.runtime.devices import Device, current_default, get_device
+from kernwright.runtime.devices import (
+    Device,
+    ResidentDevice,
+    current_default,
+    default_device,
+    get_device,
+)
+from kernwright.runtime.resident import ARRAYS, ResidentArray
+from kernwright.runtime.staging import Staging
+from kernwright.runtime.transfers import check_usable, download, is_gpu
 from kernwright.tuner.space import Config
 
 MAX_PLANS = 4096
@@ -58,6 +68,8 @@ def call_op(
             key += array.shape, array.strides, array.dtype
         elif array is None:
             key.append(None)
+        elif type(array) is ResidentArray:
+            key += array.shape, array.strides, array.dtype, array.owner
         else:
             return _call_with_any_arrays(op, inputs, attributes, out, device, with_config)
     key.append(current_default.get() if device is None else get_device(device).name)
@@ -74,7 +86,10 @@ def call_op(
         or plan.store_revision != tuning.store_revision
         or (scope is not None and plan.scope is not scope)
     ):
-        plan, out = _make_plan(op, inputs, attributes, out, get_device(device), with_config)
+        target = get_device(device)
+        if is_gpu(target) and _needs_copies(inputs, outs):
+            return _call_on_copies(op, inputs, attributes, out, target, with_config)
+        plan, out = _make_plan(op, inputs, attributes, out, target, with_config)
         if len(_plans) >= MAX_PLANS:
             _plans.clear()
         _plans[tuple(key)] = plan
@@ -115,14 +130,56 @@ def _call_with_any_arrays(
     exchange, name = Exchange(), f"{op.name}: an input"
     hosts = [np.asarray(x) if isinstance(x, np.generic) else exchange.view(x, name) for x in inputs]
     for array in hosts:
-        if array is not None and type(array) is not np.ndarray:
+        if array is not None and type(array) not in ARRAYS:
             raise not_an_array(array, name)
     out = exchange.view(out, f"{op.name}: out")
     out = tuple(out) if isinstance(out, list) else out
     for array in leaves(out):
-        if type(array) is not np.ndarray:
+        if type(array) not in ARRAYS:
             raise ArgumentError(f"{op.name}: out must be an array, not {type(array).__name__}")
     return exchange.call(call_op, (op, hosts, attributes, out, device, with_config), {}, device)
+
+
+def _needs_copies(inputs: Sequence[Any], outs: Sequence[Any]) -> bool:
+    return (
+        ResidentArray not in map(type, (*inputs, *outs))
+        or np.ndarray in map(type, outs)
+        or any(type(x) is np.ndarray and x.size != 1 for x in inputs)
+    )
+
+
+def _call_on_copies(
+    op: Op,
+    inputs: Sequence[Any],
+    keywords: Mapping[str, Any],
+    out: Any,
+    device: ResidentDevice,
+    with_config: bool,
+) -> Any:
+    """Host arrays go to the GPU once for the whole op. With no others, the result comes back."""
+    _, specs = _read_call(op, inputs, keywords, device, with_config)
+    outs = () if out is None else tuple(leaves(_checked_out(op, out, specs)))
+    check_outputs(op.name, {f"out[{i}]" if outs[1:] else "out": x for i, x in enumerate(outs)})
+    staging = Staging(device)
+    placed, targets = staging.put_operands(inputs, outs)
+    if not outs:
+        targets = tuple(leaves(allocator(specs, inputs if op.keeps_layout else (), device)()))
+    call_op(op, placed, keywords, targets if targets[1:] else targets[0], device.name, with_config)
+    staging.finish()
+    if not outs:
+        outs = targets if ResidentArray in map(type, inputs) else tuple(map(download, targets))
+    return outs if outs[1:] else outs[0]
+
+
+def _read_call(
+    op: Op, inputs: Sequence[Any], keywords: Mapping[str, Any], device: Device, with_config: bool
+) -> tuple[dict[str, Any], tuple[TensorSpec, ...]]:
+    """The keywords that are no tuning parameters on this device, and the outputs."""
+    _canonical(op, keywords)
+    with default_device(device.name):
+        chosen = tuning_parameters(op, inputs, keywords) if with_config else set()
+        attributes = {name: value for name, value in keywords.items() if name not in chosen}
+        return attributes, output_specs(op, inputs, attributes)
 
 
 def _make_plan(
@@ -133,11 +190,14 @@ def _make_plan(
     device: Device,
     with_config: bool,
 ) -> tuple[_Plan, Any]:
-    _canonical(op, keywords)
-    chosen = tuning_parameters(op, inputs, keywords) if with_config else set()
-    attributes = {name: value for name, value in keywords.items() if name not in chosen}
-    specs = output_specs(op, inputs, attributes)
-    allocate = allocator(specs, inputs if op.keeps_layout else ())
+    for array in inputs:
+        check_usable(array, device, f"{op.name}: an input")
+    for array in leaves(out):
+        check_usable(array, device, f"{op.name}: out")
+    attributes, specs = _read_call(op, inputs, keywords, device, with_config)
+    chosen = keywords.keys() - attributes.keys()
+    gpu = device if is_gpu(device) else None
+    allocate = allocator(specs, inputs if op.keeps_layout else (), gpu)
     out = allocate() if out is None else _checked_out(op, out, specs)
     call = Call(op, tuple(inputs), tuple(leaves(out)), attributes, device)
     scope = tuning.current_scope.get()

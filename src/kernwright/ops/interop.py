@@ -14,10 +14,12 @@ from kernwright.runtime import torch_tensors
 from kernwright.runtime.arguments import leaves
 from kernwright.runtime.array import Array, is_array, not_an_array, shared_view
 from kernwright.runtime.devices import current_default, get_device
+from kernwright.runtime.resident import ARRAYS
+from kernwright.runtime.transfers import on_device, on_host
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_PLAIN = frozenset({np.ndarray, int, float, bool, str, type(None), type, *map(type, dtypes.ALL)})
+_PLAIN = frozenset({*ARRAYS, int, float, bool, str, type(None), type, *map(type, dtypes.ALL)})
 
 
 def any_arrays(function: _Function) -> _Function:
@@ -75,7 +77,7 @@ def _are_plain(values: Any) -> bool:
 
 
 class Exchange:
-    """The arrays of one call on their way to NumPy, and its results on their way back."""
+    """The arrays of one call as launch code takes them, and its results on their way back."""
 
     __slots__ = ("_device", "_originals", "_torch")
 
@@ -86,7 +88,7 @@ class Exchange:
 
     def view(self, value: Any, name: str) -> Any:
         """An array as a NumPy view, likewise the arrays in a list, and all else as it is."""
-        if type(value) is np.ndarray:
+        if type(value) in ARRAYS:
             view = value
         elif type(value) in _PLAIN:
             return value
@@ -99,8 +101,8 @@ class Exchange:
             return views if isinstance(value, list) else tuple(views)
         elif is_array(value):
             view = shared_view(value, name)
-            if isinstance(value, Array):
-                self._device = self._device or value.device
+            if isinstance(value, Array) and (not self._device or type(view) is not np.ndarray):
+                self._device = value.device
         else:
             return torch_tensors.our_dtype(value) if torch_tensors.is_dtype(value) else value
         self._originals[id(view)] = view, value  # The view is held so that its id is not reused.
@@ -113,7 +115,7 @@ class Exchange:
         keywords: Mapping[str, Any],
         device: str | None,
     ) -> Any:
-        """Call on the device of the first `kw.Array`, unless another is named."""
+        """Call on the device of the `kw.Array`s, a GPU before others, unless another is named."""
         if self._device is None:
             return self._in_kind(function(*args, **keywords))
         self._device = get_device(device or self._device).name
@@ -129,10 +131,12 @@ class Exchange:
             if torch_tensors.is_tensor(original):
                 torch_tensors.mark_written(original)
             return original
-        if isinstance(result, np.ndarray):
+        if isinstance(result, ARRAYS):
             if self._torch:
-                return torch_tensors.from_host(result)
-            return Array(result, self._device) if self._device else result
+                return torch_tensors.from_host(on_host(result))
+            if self._device is None:
+                return result
+            return Array(on_device(result, get_device(self._device)), self._device)
         if isinstance(result, tuple | list):
             return type(result)(map(self._in_kind, result))
         return result

@@ -20,6 +20,7 @@ from kernwright.ops.fingerprint import fingerprint
 from kernwright.ops.judges import judge_config, judge_for
 from kernwright.ops.loading import describe_exception
 from kernwright.runtime.devices import default_device
+from kernwright.runtime.transfers import on_host
 from kernwright.tuner.search import Check, Search, Subject
 from kernwright.tuner.space import Config, Space, Value
 from kernwright.tuner.store import Entry, Key, NewerStoreError, Store
@@ -220,7 +221,13 @@ def _layout(array: HostArray) -> str:
 
 
 def _with_safe_outputs(call: Call) -> Call:
-    """A call in place would feed each candidate the last one's result, so it is tuned aside."""
+    """A call in place would feed each candidate the last one's result, so it is tuned aside.
+
+    So is one on resident arrays, since results are judged on the host.
+    """
+    call = dataclasses.replace(
+        call, inputs=tuple(map(on_host, call.inputs)), outputs=tuple(map(on_host, call.outputs))
+    )
     inputs = [array for array in call.inputs if array is not None]
     outputs = tuple(
         np.empty_like(out) if any(np.may_share_memory(out, array) for array in inputs) else out

@@ -1,6 +1,7 @@
 """Arrays that a kernel cannot use as they are: read-only, overlapping or misaligned ones."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from kernwright.errors import ArgumentError
 from kernwright.ir import nodes as ir
 from kernwright.ir.effects import Effects
 from kernwright.ir.in_place import reads_before_writing
+from kernwright.runtime.resident import ResidentArray
 
 _OVERLAP_EFFORT = 10_000
 
@@ -31,7 +33,7 @@ def find_aliases(
         if source in effects.read - effects.written
         and (target, source) not in effects.in_place
         and array.dtype == other.dtype
-        and _same_view(array, other)
+        and same_view(array, other)
         and reads_before_writing(function, source, target)
     )
 
@@ -41,33 +43,47 @@ def make_safe(function: ir.Function, effects: Effects, arguments: Sequence[Any])
 
     So a kernel reads its inputs as they were at launch, as NumPy's own functions do.
     """
+    copied = find_unsafe(function, effects, arguments)
+    return [
+        x.copy("K") if p in copied else x
+        for p, x in zip(function.parameters, arguments, strict=True)
+    ]
+
+
+def find_unsafe(
+    function: ir.Function, effects: Effects, arguments: Sequence[Any]
+) -> set[ir.Tensor]:
+    """Raises for outputs that no copy can mend."""
     arrays = {
         p: x
         for p, x in zip(function.parameters, arguments, strict=True)
         if isinstance(p, ir.Tensor)
     }
+    written = {p.name: x for p, x in arrays.items() if p in effects.written}
+    check_outputs(function.name, written)
     copied = {tensor for tensor, array in arrays.items() if not array.flags.aligned}
     for tensor, array in arrays.items():
         if tensor not in effects.written:
             continue
-        name = f"{function.name}: {tensor.name}"
+        for other in effects.read - effects.written:
+            in_place = (tensor, other) in effects.in_place and same_view(array, arrays[other])
+            if not in_place and _overlap(array, arrays[other]):
+                copied.add(other)
+    return copied
+
+
+def check_outputs(owner: str, outputs: Mapping[str, HostArray]) -> None:
+    for name, array in outputs.items():
         if not array.flags.writeable:
-            raise ArgumentError(f"{name} is read-only, but the kernel stores to it")
+            raise ArgumentError(f"{owner}: {name} is read-only, but the kernel stores to it")
         if _repeats_elements(array):
             raise ArgumentError(
-                f"{name} is stored to, but its strides make elements share memory; pass a copy"
+                f"{owner}: {name} is stored to, but its strides make elements share memory; "
+                "pass a copy"
             )
-        for other in (x for x in arrays if x is not tensor and x in effects.read | effects.written):
-            in_place = (tensor, other) in effects.in_place and _same_view(array, arrays[other])
-            if in_place or not _overlap(array, arrays[other]):
-                continue
-            if other in effects.written:
-                raise ArgumentError(f"{name} and {other.name} are both stored to, but share memory")
-            copied.add(other)
-    return [
-        x.copy("K") if p in copied else x
-        for p, x in zip(function.parameters, arguments, strict=True)
-    ]
+    for (name, array), (other, second) in itertools.combinations(outputs.items(), 2):
+        if _overlap(array, second):
+            raise ArgumentError(f"{owner}: {name} and {other} are both stored to, but share memory")
 
 
 def copy_back(
@@ -87,11 +103,14 @@ def _repeats_elements(array: HostArray) -> bool:
     return False
 
 
-def _same_view(first: HostArray, second: HostArray) -> bool:
-    def layout(x: HostArray) -> tuple[object, ...]:
-        return x.ctypes.data, x.itemsize, x.shape, x.strides
+def view_key(x: Any) -> Hashable:
+    """Equal for arrays with the same elements in the same places, while the arrays live."""
+    start = (id(x.allocation), x.offset) if type(x) is ResidentArray else x.ctypes.data
+    return start, x.itemsize, x.shape, x.strides
 
-    return first is second or layout(first) == layout(second)
+
+def same_view(first: HostArray, second: HostArray) -> bool:
+    return first is second or view_key(first) == view_key(second)
 
 
 def _overlap(first: HostArray, second: HostArray) -> bool:

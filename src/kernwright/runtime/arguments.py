@@ -11,8 +11,9 @@ from kernwright.errors import ArgumentError
 from kernwright.language.parameters import REQUIRED, Parameter
 from kernwright.language.translate import tensor_type
 from kernwright.runtime.array import Array, host_array, is_array, shared_view
+from kernwright.runtime.resident import ARRAYS
 
-_PLAIN = frozenset({np.ndarray, int, float, bool, type(None)})
+_PLAIN = frozenset({*ARRAYS, int, float, bool, type(None)})
 _NUMBERS = (np.floating, np.integer)
 _ACCEPTED: dict[type, tuple[type, ...]] = {
     int: (int, np.integer),
@@ -54,7 +55,7 @@ def bind(
 
 
 def check(kernel: str, parameters: Sequence[Parameter], bound: Mapping[str, Any]) -> dict[str, Any]:
-    """The same values as plain NumPy arrays, tuples and Python numbers."""
+    """The same values as NumPy or resident arrays, tuples and Python numbers."""
     checked = {}
     for parameter in parameters:
         value, name = bound[parameter.name], f"{kernel}: {parameter.name}"

@@ -4,27 +4,30 @@ import ctypes
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from kernwright import dtypes
 from kernwright.dtypes import DType, HostArray
 from kernwright.errors import ArgumentError, DeviceError
-from kernwright.runtime import dlpack, torch_tensors
+from kernwright.runtime import dlpack, torch_tensors, transfers
 from kernwright.runtime.devices import get_device
+from kernwright.runtime.resident import ResidentArray, allocate
 
 _ALIGNMENT = 64
+# Aligning an array takes a microsecond or two, which one of this many elements never earns back.
+MOST_UNALIGNED = 16384
 
 
 class Array:
     """An array on a device. Its views copy nothing."""
 
-    __slots__ = ("_device", "_host")
+    __slots__ = ("_data", "_device")
 
-    def __init__(self, host: HostArray, device: str) -> None:
+    def __init__(self, data: HostArray, device: str) -> None:
         """Use `kw.asarray` or `kw.empty`."""
-        self._host, self._device = host, device
+        self._data, self._device = data, device
 
     @property
     def device(self) -> str:
@@ -32,19 +35,19 @@ class Array:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(self._host.shape)
+        return tuple(self._data.shape)
 
     @property
     def dtype(self) -> DType:
-        return self._host.dtype
+        return self._data.dtype
 
     @property
     def ndim(self) -> int:
-        return self._host.ndim
+        return self._data.ndim
 
     @property
     def size(self) -> int:
-        return self._host.size
+        return self._data.size
 
     @property
     def T(self) -> "Array":
@@ -52,16 +55,19 @@ class Array:
 
     def numpy(self) -> HostArray:
         """The contents, once all launches on them are done. On the CPU, the same memory."""
-        return self._host
+        values: HostArray = transfers.on_host(self._data)
+        return values
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> HostArray:
-        return np.array(self._host, dtype, copy=copy)
+        return np.array(self._data, dtype, copy=copy)
 
     def __dlpack__(self, **request: Any) -> Any:
-        return dlpack.export(self._host, request)
+        if type(self._data) is np.ndarray:
+            return dlpack.export(self._data, request)
+        return self._data.__dlpack__(**request)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return dlpack.CPU
+        return dlpack.CPU if type(self._data) is np.ndarray else self._data.__dlpack_device__()
 
     def __repr__(self) -> str:
         return f"kw.Array(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
@@ -76,14 +82,14 @@ class Array:
 
     def reshape(self, *shape: Any) -> "Array":
         """Raises where the strides would need a copy."""
-        return self._view("reshape", lambda: self._host.reshape(*shape, copy=False))
+        return self._view("reshape", lambda: self._data.reshape(*shape, copy=False))
 
     def transpose(self, *axes: Any) -> "Array":
-        return self._view("transpose", lambda: self._host.transpose(*axes))
+        return self._view("transpose", lambda: self._data.transpose(*axes))
 
     def broadcast_to(self, shape: Sequence[int]) -> "Array":
         """The result is read-only."""
-        return self._view("broadcast", lambda: np.broadcast_to(self._host, shape))
+        return self._view("broadcast", lambda: np.broadcast_to(self._data, shape))
 
     def __getitem__(self, index: Any) -> "Array":
         items = index if isinstance(index, tuple) else (index,)
@@ -91,7 +97,7 @@ class Array:
         if not all(isinstance(item, basic) and not isinstance(item, bool) for item in items):
             raise ArgumentError("a kw.Array takes only integers, slices, None and ... as indices")
         # A trailing ellipsis makes even a single element a view.
-        return self._view("index", lambda: self._host[items if ... in items else (*items, ...)])
+        return self._view("index", lambda: self._data[items if ... in items else (*items, ...)])
 
     __iter__ = None
 
@@ -108,9 +114,11 @@ def not_an_array(value: object, name: str) -> ArgumentError:
 
 
 def shared_view(value: Any, name: str) -> HostArray:
-    """Any array as a plain NumPy array on the same memory."""
+    """Any array as a plain NumPy array on the same memory, or as a resident one."""
     if isinstance(value, Array):
-        return value.numpy()
+        return value._data
+    if type(value) is ResidentArray:
+        return cast(HostArray, value)
     if torch_tensors.is_tensor(value):
         return torch_tensors.host_view(value, name)
     # A masked array's hidden values would be computed with as if they were real.
@@ -134,25 +142,49 @@ def host_array(value: object, name: str) -> HostArray:
 
 
 def asarray(array: Any, device: str | None = None) -> Array:
-    """A NumPy array, torch tensor or DLPack array on a device; on the CPU, with no copy."""
+    """Any array on a device. It is copied only into a GPU's memory, or out of it."""
     if isinstance(array, Array) and device is None:
         return array
     if isinstance(array, np.generic):
         array = np.asarray(array)
-    return Array(host_array(array, "the array"), get_device(device).name)
+    checked = host_array(array, "the array")
+    target = get_device(array.device if device is None and type(array) is ResidentArray else device)
+    return Array(transfers.on_device(checked, target), target.name)
 
 
 def empty(
     shape: int | Sequence[int], dtype: Any = dtypes.float32, device: str | None = None
 ) -> Array:
     """An array with arbitrary contents."""
-    name = get_device(device).name
-    return Array(host_empty(shape, dtype), name)
+    target = get_device(device)
+    if not transfers.is_gpu(target):
+        return Array(host_empty(shape, dtype), target.name)
+    resident = allocate(target, _checked_shape(shape), dtypes.as_dtype(dtype))
+    return Array(cast(HostArray, resident), target.name)
+
+
+def temporary(beside: Any, shape: tuple[int, ...], dtype: DType) -> HostArray:
+    """A row-major array with arbitrary contents, in the same memory as `beside`."""
+    if type(beside) is ResidentArray:
+        return cast(HostArray, allocate(beside.owner, shape, dtype))
+    small = 0 < math.prod(shape) <= MOST_UNALIGNED
+    return np.empty(shape, dtype) if small else aligned_empty(shape, dtype)
+
+
+def strided(array: Any, shape: Sequence[int], strides: Sequence[int]) -> HostArray:
+    """Any view of a contiguous array that stays inside it. The strides count bytes."""
+    if type(array) is ResidentArray:
+        return cast(HostArray, array.strided(tuple(shape), tuple(strides)))
+    return np.ndarray(shape, array.dtype, array, 0, strides)
 
 
 def host_empty(shape: int | Sequence[int], dtype: Any) -> HostArray:
     """Aligned to a cache line, so that no vector straddles two."""
     element = dtypes.as_dtype(dtype)
+    return aligned_empty(_checked_shape(shape), element)
+
+
+def _checked_shape(shape: int | Sequence[int]) -> tuple[int, ...]:
     try:
         sizes = (
             tuple(map(operator.index, shape))
@@ -165,7 +197,7 @@ def host_empty(shape: int | Sequence[int], dtype: Any) -> HostArray:
         raise ArgumentError(
             f"a shape has at most {dtypes.MAX_RANK} sizes and none negative, not {sizes}"
         )
-    return aligned_empty(sizes, element)
+    return sizes
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DType) -> HostArray:

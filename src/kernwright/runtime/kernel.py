@@ -15,10 +15,11 @@ from kernwright.ir.printer import format_function
 from kernwright.language.parameters import read_parameters
 from kernwright.language.source import NotCompilableError, Source
 from kernwright.language.translate import translate
-from kernwright.runtime import aliasing, arguments, torch_tensors
-from kernwright.runtime.devices import Interpreter, current_default, get_device
+from kernwright.runtime import aliasing, arguments, torch_tensors, transfers
+from kernwright.runtime.devices import CompilingDevice, Interpreter, current_default, get_device
 from kernwright.runtime.shortcuts import Shortcut, make_shortcut
 from kernwright.runtime.specialisations import MOST_KEPT, Specialisation, Specialisations
+from kernwright.runtime.staging import Staging
 
 _DEFAULT_OPTIONS = Options()
 _SHORTCUTS_PER_KEY = 32
@@ -120,7 +121,7 @@ class Kernel:
         specialisation = self._launch(given, device, options)
         if specialisation is None:
             return
-        if (shortcut := make_shortcut(specialisation, args, constants)) is None:
+        if (shortcut := make_shortcut(specialisation, args, constants, get_device(device))) is None:
             return
         others = [x for x in self._shortcuts.get(key, ()) if x.specialisation is not specialisation]
         if len(self._shortcuts) >= MOST_KEPT:
@@ -142,13 +143,33 @@ class Kernel:
     def _launch(
         self, given: dict[str, Any], name: str | None, options: Options | None
     ) -> Specialisation | None:
-        parameters = self._parameters
         checked = self._check((), given, options)
         device = get_device(name)
+        for variable, label in zip(self._variables, self._labels, strict=True):
+            for value in arguments.leaves(checked[variable]):
+                transfers.check_usable(value, device, label)
         if isinstance(device, Interpreter):
             self._interpret(device, checked)
             return None
         options = options or _DEFAULT_OPTIONS
+        if not transfers.is_gpu(device):
+            return self._run(device, options, checked)
+        flat = arguments.flatten(self._parameters, checked)
+        chosen = self._specialisations.find(device, options, checked)
+        function, effects, staging = chosen.program.function, chosen.effects, Staging(device)
+        aliasing.find_unsafe(function, effects, flat)
+        placed = map(staging.put, flat, (p in effects.written for p in function.parameters))
+        chosen = self._run(
+            device, options, arguments.unflatten(self._parameters, checked, [*placed])
+        )
+        staging.finish()
+        return chosen
+
+    def _run(
+        self, device: CompilingDevice, options: Options, checked: dict[str, Any]
+    ) -> Specialisation:
+        """On arrays in the device's own memory."""
+        parameters = self._parameters
         chosen = self._specialisations.find(device, options, checked)
         self._note_written(chosen.effects.written)
         flat = arguments.flatten(parameters, checked)

@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernwright.backends.cpu.abi import Status
+from kernwright.ir import nodes as ir
+from kernwright.runtime import transfers
+from kernwright.runtime.devices import Device, ResidentDevice
+from kernwright.runtime.resident import ResidentArray
 from kernwright.runtime.specialisations import Specialisation
 
 
@@ -21,7 +25,10 @@ class Shortcut(NamedTuple):
 
 
 def make_shortcut(
-    specialisation: Specialisation, args: Sequence[Any], constants: Mapping[str, Any]
+    specialisation: Specialisation,
+    args: Sequence[Any],
+    constants: Mapping[str, Any],
+    device: Device,
 ) -> Shortcut | None:
     """None for constants that can be no key, as a list cannot."""
     try:
@@ -31,6 +38,8 @@ def make_shortcut(
     lengths = {at: len(x) for at, x in enumerate(args) if isinstance(x, tuple | list)}
     flat = [x for at, value in enumerate(args) for x in (value if at in lengths else (value,))]
     attempt = specialisation.program.shortcut([x is None for x in flat])
+    if transfers.is_gpu(device):
+        attempt = _guarded(attempt, specialisation, flat, device)
     return Shortcut(
         _flattening(attempt, lengths) if lengths else attempt,
         tuple(capture.read for capture in specialisation.captures),
@@ -38,6 +47,38 @@ def make_shortcut(
         _exactness(constants),
         specialisation,
     )
+
+
+def _guarded(
+    attempt: Callable[..., int],
+    specialisation: Specialisation,
+    flat: Sequence[Any],
+    device: ResidentDevice,
+) -> Callable[..., int]:
+    """A GPU's program knows layouts alone, and takes no host array, however small."""
+    given = [at for at, x in enumerate(flat) if x is not None]
+    parameters = dict(zip(given, specialisation.program.function.parameters, strict=True))
+    written = specialisation.effects.written
+    tensors = [(at, p in written) for at, p in parameters.items() if isinstance(p, ir.Tensor)]
+    others = [
+        (at, type(x)) for at, x in enumerate(flat) if not isinstance(parameters.get(at), ir.Tensor)
+    ]
+
+    def guarded(*args: Any) -> int:
+        for at, kind in others:
+            if type(args[at]) is not kind:
+                return Status.REFUSED
+        for at, is_written in tensors:
+            if type(x := args[at]) is ResidentArray:
+                if (is_written and not x.writeable) or not transfers.is_usable(x, device):
+                    return Status.REFUSED
+            elif is_written or not transfers.is_constant(x):
+                return Status.REFUSED
+            else:
+                args = (*args[:at], transfers.constant(x, device), *args[at + 1 :])
+        return attempt(*args)
+
+    return guarded
 
 
 def _flattening(attempt: Callable[..., int], lengths: Mapping[int, int]) -> Callable[..., int]:

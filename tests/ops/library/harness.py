@@ -1,5 +1,7 @@
 """What the tests of every family share: arrays in awkward layouts, and checks of a whole op."""
 
+from random import Random
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -13,6 +15,14 @@ from kernwright.runtime.devices import get_device
 FLOATS = [dtypes.float32, dtypes.float16, dtypes.bfloat16]
 LAYOUTS = ["plain", "transposed", "reversed", "stepped", "broadcast"]
 SIZES = st.sampled_from([0, 1, 2, 3, 7, 13, 16, 37, 67])
+
+most_draws = None
+"""Set while a test runs on a GPU."""
+
+
+def draws(count):
+    """How many of so many random cases to run on the present device."""
+    return min(count, most_draws or count)
 
 
 def random_array(shape, dtype=dtypes.float32, seed=0, non_finite=False):
@@ -59,10 +69,14 @@ def check(name, inputs, attributes=None, device=None, out_layout="plain", **conf
 
 
 def check_space(name, inputs, attributes=None, device=None):
-    """Every value of every tuning parameter, one at a time, gives a right result."""
+    """Every value of every tuning parameter, one at a time, gives a right result.
+
+    A GPU gets a sample of them.
+    """
     call = make_call(name, inputs, attributes, device)
     default, space, judge = call.default_config(), call.space(), judge_for(call)
     assert space.values.keys() <= default.keys()
     changed = ({**default, key: value} for key, values in space.values.items() for value in values)
-    for config in (default, *(c for c in changed if c != default and space.accepts(c))):
+    others = [config for config in changed if config != default and space.accepts(config)]
+    for config in (default, *Random(name).sample(others, draws(len(others)))):
         assert judge_config(call, config, judge) is None, config

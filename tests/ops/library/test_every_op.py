@@ -42,6 +42,7 @@ def test_it_is_right_on_a_case_of_the_suite_and_has_something_to_tune(name):
     assert call.space().values.keys() <= call.default_config().keys()
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_it_has_a_family_a_peer_and_a_place_in_the_manual(name):
     op = built_in_op(name)
@@ -60,11 +61,13 @@ def test_an_unknown_attribute_or_a_missing_input_is_named(name):
         kw.ops.run(name, [], attributes)
 
 
+@pytest.mark.cpu_only
 def test_every_function_is_in_the_manual():
     functions = set(kw.ops.__all__) - {"run"}
     assert [name for name in functions if not re.search(rf"(`|ops\.){name}\b", MANUAL)] == []
 
 
+@pytest.mark.cpu_only
 def test_stored_configs_are_found_by_another_process():
     """This process has launched the ops and filled their caches, and that one has not."""
     code = (

@@ -31,7 +31,7 @@ def calls(draw):
 @settings(max_examples=20)
 @given(calls(), st.sampled_from(LAYOUTS[:4]))
 def test_any_call(call, out_layout):
-    for device in ("cpu", "interpreter"):
+    for device in (None, "interpreter"):
         check(OP, *call, device, out_layout)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import kernwright as kw
 from kernwright.ops.judges import judge_for
 
-from ..harness import FLOATS, LAYOUTS, check, check_space, laid_out, make_call, random_array
+from ..harness import FLOATS, LAYOUTS, check, check_space, draws, laid_out, make_call, random_array
 
 CONV, NHWC_CONV = "ai.onnx.Conv", "com.microsoft.NhwcConv"
 
@@ -41,7 +41,7 @@ def channels_last(x):
     return np.moveaxis(np.moveaxis(x, 1, -1).copy(), -1, 1)
 
 
-@pytest.mark.parametrize("device", ["cpu", "interpreter"])
+@pytest.mark.parametrize("device", [None, "interpreter"])
 @pytest.mark.parametrize("arrange", [np.asarray, channels_last])
 @pytest.mark.parametrize(("x_shape", "w_shape", "arguments"), EXAMPLES, ids=str)
 def test_it_is_exactly_torchs_on_whole_numbers(
@@ -84,7 +84,7 @@ def convolutions(draw):
 def test_any_geometry_layout_and_dtype(examples):
     layouts = st.lists(st.sampled_from(LAYOUTS), min_size=2, max_size=2)
 
-    @settings(max_examples=examples)
+    @settings(max_examples=draws(examples))
     @given(convolutions(), st.booleans(), layouts, st.sampled_from(LAYOUTS[:-1]))
     def holds(convolution, last, layouts, out_layout):
         *operands, bias, attributes = convolution

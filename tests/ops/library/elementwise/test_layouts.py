@@ -59,13 +59,13 @@ def test_sub_on_any_layouts(data, dtype, out_layout):
 
 
 @settings(max_examples=15)
-@given(operands([kw.float16, kw.bool, kw.float16]), st.sampled_from(["cpu", "interpreter"]))
+@given(operands([kw.float16, kw.bool, kw.float16]), st.sampled_from([None, "interpreter"]))
 def test_where_on_any_layouts(inputs, device):
     x, condition, y = inputs
     assert_array_equal(kw.ops.where(condition, x, y, device=device), np.where(condition, x, y))
 
 
-@pytest.mark.parametrize("device", ["cpu", "interpreter"])
+@pytest.mark.parametrize("device", [None, "interpreter"])
 def test_eight_axes_that_do_not_merge(device):
     a, b = random_array((1, 3) * 4), random_array((2, 1) * 4, seed=1)
     assert_array_equal(kw.ops.mul(a, b, device=device), a * b)

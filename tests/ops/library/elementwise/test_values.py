@@ -55,7 +55,7 @@ def torch():
 def test_floats_keep_to_their_bounds(name, count, attributes, dtype):
     x = floats(dtype)
     inputs = [x] if count == 1 else pairs(x, x)
-    for device in ("cpu", "interpreter"):
+    for device in (None, "interpreter"):
         check(name if "." in name else f"ai.onnx.{name}", inputs, attributes, device)
 
 

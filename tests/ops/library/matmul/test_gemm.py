@@ -42,13 +42,13 @@ def test_linear_is_torchs(activation):
 
 
 @pytest.mark.parametrize("rows", [(), (1,), (3,), (9,), (2, 1)], ids=str)
-@pytest.mark.parametrize("device", ["cpu", "interpreter"])
+@pytest.mark.parametrize("device", [None, "interpreter"])
 def test_linear_on_few_rows(rows, device):
     inputs = [random_array(s, kw.float16, len(s)) for s in [(*rows, 301), (43, 301), (43,)]]
     check(FUSED_GEMM.name, inputs, {"activation": "Swish", "transB": 1}, device)
 
 
-@pytest.mark.parametrize("device", ["cpu", "interpreter"])
+@pytest.mark.parametrize("device", [None, "interpreter"])
 def test_a_split_sum_gets_its_epilogue_once(device):
     inputs = [random_array(s, seed=len(s)) for s in [(5, 300), (300, 21), (21,)]]
     attributes = {"alpha": 0.05, "activation": "Tanh"}

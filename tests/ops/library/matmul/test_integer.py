@@ -48,7 +48,7 @@ def test_the_largest_terms_never_saturate_and_long_sums_wrap(rows):
     assert (kw.ops.matmul_integer(a, b) == 2**32 - 255 * 128 * 70_001).all()
 
 
-@pytest.mark.parametrize("device", ["cpu", "interpreter"])
+@pytest.mark.parametrize("device", [None, "interpreter"])
 @pytest.mark.parametrize(
     ("left", "right", "dtype"),
     [
@@ -84,7 +84,7 @@ def test_quantising_on_the_fly(sizes, dtype, weights, data):
     check(DYNAMIC, [a, b, np.array(0.01, dtype), b_zero, random_array((n,), dtype)])
 
 
-@pytest.mark.parametrize("device", ["cpu", "interpreter"])
+@pytest.mark.parametrize("device", [None, "interpreter"])
 def test_quantising_is_onnxs(device):
     helper, reference = (pytest.importorskip(f"onnx.{name}") for name in ("helper", "reference"))
     node = helper.make_node("DynamicQuantizeLinear", ["x"], ["levels", "scale", "zero"])

@@ -12,7 +12,7 @@ from ..harness import FLOATS, LAYOUTS, SIZES, check, check_space, laid_out, rand
 DTYPES, LAYOUT = st.sampled_from([*FLOATS, kw.int8]), st.sampled_from(LAYOUTS)
 
 
-@pytest.mark.parametrize("device", ["cpu", "interpreter"])
+@pytest.mark.parametrize("device", [None, "interpreter"])
 def test_the_format(device):
     weight = np.float32([1, -5, 3, 2, 7, 7, 7, 7, 0, 0, 0, -1])[:, None]
     values, positions = kw.ops.compress_2_4(weight, device=device)
@@ -51,7 +51,7 @@ def test_any_shapes_and_strides(rows, groups, n, dtype, data):
 
 
 @pytest.mark.parametrize("dtype", [kw.float16, kw.int8], ids=str)
-@pytest.mark.parametrize("device", ["cpu", "interpreter"])
+@pytest.mark.parametrize("device", [None, "interpreter"])
 def test_split_sums(dtype, device):
     check(SPARSE_MATMUL.name, operands((2,), 53, 70, dtype), device=device, SPLIT_K=3, DEPTH=12)
 
@@ -59,7 +59,7 @@ def test_split_sums(dtype, device):
 @pytest.mark.parametrize(
     ("dtype", "splits"), [(kw.float16, 1), (kw.float32, 3), (kw.int8, 2)], ids=str
 )
-@pytest.mark.parametrize("device", ["cpu", "interpreter"])
+@pytest.mark.parametrize("device", [None, "interpreter"])
 def test_one_row(dtype, splits, device):
     for groups in (13, 14):
         inputs = operands((), groups, 37, dtype)

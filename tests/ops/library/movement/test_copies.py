@@ -13,7 +13,7 @@ from kernwright.runtime.kernel import Kernel
 from ..harness import LAYOUTS, SIZES, check, check_space, laid_out, random_array
 
 DTYPES = st.sampled_from([kw.float32, kw.bfloat16, kw.uint8, kw.int64])
-DEVICES = st.sampled_from(["cpu", "cpu", "interpreter"])
+DEVICES = st.sampled_from([None, None, "interpreter"])
 BOUNDS = st.none() | st.integers(-70, 70)
 
 
@@ -161,7 +161,7 @@ def test_gather(data, x, shape, device):
     assert_same_bits(out, np.asarray(np.take(x, indices, axis)))
 
 
-@pytest.mark.parametrize("device", ["cpu", "interpreter"])
+@pytest.mark.parametrize("device", [None, "interpreter"])
 @pytest.mark.parametrize("shape", [(7,), (7, 40), (7, 0)])
 @pytest.mark.parametrize("index", [7, -8, 2**32, -(2**63)])
 def test_an_index_out_of_range_is_named(index, shape, device):

@@ -42,7 +42,7 @@ def test_bags_agree_with_torch(shape, offsets, keywords):
     st.sampled_from(LAYOUTS),
     st.booleans(),
     st.sampled_from(["sum", "mean"]),
-    st.sampled_from(["cpu", "cpu", "interpreter"]),
+    st.sampled_from([None, None, "interpreter"]),
 )
 def test_bags_of_any_sizes(sizes, dtype, layout, ragged, mode, device):
     (bags, terms, width), random = sizes, np.random.default_rng(0)
@@ -79,7 +79,7 @@ def test_mistakes_in_bags(indices, offsets, keywords, message):
         kw.ops.embedding_bag(np.int64(indices), TABLE, offsets and np.int64(offsets), **keywords)
 
 
-@pytest.mark.parametrize("device", ["cpu", "interpreter"])
+@pytest.mark.parametrize("device", [None, "interpreter"])
 @pytest.mark.parametrize(
     ("width", "flip", "shift", "scale", "period"),
     [

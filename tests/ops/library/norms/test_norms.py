@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import kernwright as kw
 
-from ..harness import FLOATS, LAYOUTS, SIZES, check, check_space, laid_out, random_array
+from ..harness import FLOATS, LAYOUTS, SIZES, check, check_space, draws, laid_out, random_array
 
 LAYER, RMS = "ai.onnx.LayerNormalization", "ai.onnx.RMSNormalization"
 ADD_RMS = "kernwright.AddRMSNorm"
@@ -43,10 +43,10 @@ def check_drawn(data, name, device):
 @pytest.mark.parametrize("name", [LAYER, RMS, ADD_RMS, GROUP, GROUP_SILU])
 @pytest.mark.parametrize(
     ("device", "examples"),
-    [("cpu", 10), ("interpreter", 40), pytest.param("cpu", 40, marks=pytest.mark.slow)],
+    [(None, 10), ("interpreter", 40), pytest.param(None, 40, marks=pytest.mark.slow)],
 )
 def test_any_shape_strides_dtype_and_values(name, device, examples):
-    settings(max_examples=examples)(
+    settings(max_examples=draws(examples))(
         given(st.data())(lambda data: check_drawn(data, name, device))
     )()
 

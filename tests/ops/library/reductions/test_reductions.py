@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import kernwright as kw
 
-from ..harness import FLOATS, LAYOUTS, SIZES, check, check_space, laid_out, random_array
+from ..harness import FLOATS, LAYOUTS, SIZES, check, check_space, draws, laid_out, random_array
 
 REDUCTIONS = [f"ai.onnx.Reduce{name}" for name in ("Sum", "Mean", "Max", "Min")]
 ALONG_ONE_AXIS = ["ai.onnx.ArgMax", "ai.onnx.CumSum", "ai.onnx.Softmax"]
@@ -42,10 +42,10 @@ def check_drawn(data, name, device):
 @pytest.mark.parametrize("name", FLAGS)
 @pytest.mark.parametrize(
     ("device", "examples"),
-    [("cpu", 10), ("interpreter", 40), pytest.param("cpu", 50, marks=pytest.mark.slow)],
+    [(None, 10), ("interpreter", 40), pytest.param(None, 50, marks=pytest.mark.slow)],
 )
 def test_any_shape_strides_dtype_and_values(name, device, examples):
-    settings(max_examples=examples)(
+    settings(max_examples=draws(examples))(
         given(st.data())(lambda data: check_drawn(data, name, device))
     )()
 

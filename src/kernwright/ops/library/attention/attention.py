@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kernwright.dtypes import HostArray
+from kernwright.dtypes import HostArray, float32
 from kernwright.ir.options import Options
 from kernwright.ops.definition import Cost, Op
 from kernwright.ops.library.attention import arguments, configs, kernels, reference
@@ -14,6 +14,7 @@ from kernwright.ops.library.attention.arguments import Attributes, Inputs
 from kernwright.ops.library.attention.heads import by_heads
 from kernwright.ops.library.blocks import divide
 from kernwright.ops.library.movement.copying import copied
+from kernwright.runtime.array import temporary
 
 _COPIED_ELEMENTS = 16384
 
@@ -68,7 +69,7 @@ def launch(
     if mask is not None and mask.shape[3] < k.shape[2]:
         k, v = k[:, :, : mask.shape[3]], v[:, :, : mask.shape[3]]
     q, mask, y = _grouped(k.shape[1], configs.folds_heads(tokens), q, mask, y)
-    parts = np.empty((*y.shape[:4], SPLITS, y.shape[4] + 2), np.float32) if SPLITS > 1 else None
+    parts = temporary(y, (*y.shape[:4], SPLITS, y.shape[4] + 2), float32) if SPLITS > 1 else None
     rows = min(BM, q.shape[3])
     kernels.flash_attention(
         *(q, k, v, mask, lengths, y, parts, *scalars, rows),
@@ -93,7 +94,8 @@ def _present(past: HostArray | None, new: HostArray, wanted: list[HostArray]) ->
     elif past is None:
         return new
     else:
-        present = np.empty((*new.shape[:2], past.shape[2] + new.shape[2], new.shape[3]), new.dtype)
+        shape = (*new.shape[:2], past.shape[2] + new.shape[2], new.shape[3])
+        present = temporary(new, shape, new.dtype)
     kernels.append(past, new, present, divide(_COPIED_ELEMENTS, new.shape[3] or 1))
     return present
 

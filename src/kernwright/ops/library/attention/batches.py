@@ -11,7 +11,7 @@ from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 from kernwright.ops.library.movement.functions import contiguous
 from kernwright.ops.registry import call_built_in
-from kernwright.runtime.array import host_empty
+from kernwright.runtime.array import temporary
 
 _OP = "ai.onnx.Attention"
 _NAME = "scaled_dot_product_attention"
@@ -42,7 +42,7 @@ def attend(
     arrays = _broadcast(q, k, v, mask, grouped)
     shape = (*arrays[0].shape[:-1], v.shape[-1])
     if out is None:
-        out = host_empty(shape, q.dtype)
+        out = temporary(q, shape, q.dtype)
     elif (out.shape, out.dtype) != (shape, q.dtype):
         raise ArgumentError(
             f"{_NAME}: out is {out.dtype}{list(out.shape)}, "

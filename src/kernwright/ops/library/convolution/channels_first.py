@@ -7,6 +7,8 @@ planes, one for each column of the filter and each phase of the vertical stride.
 """
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +18,10 @@ from kernwright.ir.options import Options
 from kernwright.ops.library.convolution.geometry import Geometry
 from kernwright.ops.library.convolution.padding import within
 from kernwright.ops.library.convolution.views import reshaped, write_through
-from kernwright.runtime.array import host_empty
+from kernwright.runtime.array import temporary
+from kernwright.runtime.devices import current_default, get_device
 from kernwright.runtime.kernel import kernel
+from kernwright.runtime.transfers import on_device
 
 _REGROUPED_PER_STEP = 1 << 14
 
@@ -91,17 +95,18 @@ def launch(
 ) -> None:
     batch, groups, rows, columns = shape.batch, shape.groups, shape.rows, shape.columns
     terms: HostArray | None
+    device = current_default.get()
     flat = x.shape[2] == 1 or x.strides[2] == x.shape[3] * x.strides[3]
     padded = any((rows.before, rows.after, columns.before, columns.after))
     if variant == "regrouped" or not (flat and shifts_in_place(shape)):
-        x, terms, padded = _planes(x, shape), _terms_in_planes(shape), False
+        x, terms, padded = _planes(x, shape), _table(_terms_in_planes, shape, device), False
         x = x.reshape(
             batch, groups, x.shape[1] // groups * x.shape[2] * x.shape[3], x.shape[4] * x.shape[5]
         )
     else:
         x, terms = (
             x.reshape(batch, groups, shape.channels, rows.size * columns.size),
-            _terms_in_image(shape),
+            _table(_terms_in_image, shape, device),
         )
     if shape.terms == x.shape[2] and shape.pixels == x.shape[3] and not padded:
         terms = None
@@ -126,7 +131,7 @@ def _planes(x: HostArray, shape: Geometry) -> HostArray:
     rows, columns = shape.rows, shape.columns
     height = rows.outputs + (rows.reach - 1) // rows.stride
     each = (min(rows.stride, rows.reach), columns.taps, height, columns.outputs)
-    planes = host_empty((*x.shape[:2], *each), x.dtype)
+    planes = temporary(x, (*x.shape[:2], *each), x.dtype)
     channels = 1 + _REGROUPED_PER_STEP // (each[0] * each[1] * height * columns.outputs)
     regroup(
         x,
@@ -142,6 +147,10 @@ def _planes(x: HostArray, shape: Geometry) -> HostArray:
 
 
 @functools.lru_cache(maxsize=256)
+def _table(make: Callable[[Geometry], HostArray], shape: Geometry, device: str) -> Any:
+    return on_device(make(shape), get_device(device))
+
+
 def _terms_in_image(shape: Geometry) -> HostArray:
     rows, columns = shape.rows, shape.columns
     channel, i, j = np.indices((shape.channels, rows.taps, columns.taps), np.int32).reshape(3, -1)
@@ -149,7 +158,6 @@ def _terms_in_image(shape: Geometry) -> HostArray:
     return np.stack([channel, down * columns.size + across, across])
 
 
-@functools.lru_cache(maxsize=256)
 def _terms_in_planes(shape: Geometry) -> HostArray:
     rows, columns = shape.rows, shape.columns
     channel, i, j = np.indices((shape.channels, rows.taps, columns.taps), np.int32).reshape(3, -1)

@@ -6,15 +6,13 @@ they are read where they lie. Few channels make them too short to be worth a pro
 image is then regrouped into a strip for each column of outputs, in which a window is one run.
 """
 
-import numpy as np
-
 from kernwright import language as kw
 from kernwright.dtypes import HostArray, float32
 from kernwright.ir.options import Options
 from kernwright.ops.library.convolution.geometry import Geometry
 from kernwright.ops.library.convolution.padding import within
 from kernwright.ops.library.convolution.views import contiguous, reshaped, write_through
-from kernwright.runtime.array import host_empty
+from kernwright.runtime.array import strided, temporary
 from kernwright.runtime.kernel import kernel
 
 
@@ -141,10 +139,10 @@ def _windows_in_strips(x: HostArray, shape: Geometry, *across: int) -> HostArray
     rows = shape.rows
     lines = shape.batch, shape.groups, shape.columns.outputs
     height = (rows.outputs - 1) * rows.stride + rows.taps
-    strips = host_empty((*lines, height, *_runs(shape)), float32)
+    strips = temporary(x, (*lines, height, *_runs(shape)), float32)
     regroup(x, strips, rows.before, *across)
     steps = *strips.strides[:3], rows.stride * strips.strides[3], strips.itemsize
-    return np.ndarray((*lines, rows.outputs, shape.terms), float32, strips, 0, steps)
+    return strided(strips, (*lines, rows.outputs, shape.terms), steps)
 
 
 def _windows_in_padded(
@@ -153,8 +151,8 @@ def _windows_in_padded(
     """As (batch, group, row, column, the filter's row, run, element)."""
     rows, columns, (runs, run) = shape.rows, shape.columns, _runs(shape)
     height, width = rows.padded, columns.padded * shape.groups * shape.channels
-    padded = host_empty((shape.batch, height, width), float32)
+    padded = temporary(x, (shape.batch, height, width), float32)
     pad(x, padded, rows.before, left)
     sizes = shape.batch, shape.groups, rows.outputs, columns.outputs, rows.taps, runs, run
     steps = height * width, run, rows.stride * width, stride, rows.dilation * width, dilation, 1
-    return np.ndarray(sizes, float32, padded, 0, [step * padded.itemsize for step in steps])
+    return strided(padded, sizes, [step * padded.itemsize for step in steps])

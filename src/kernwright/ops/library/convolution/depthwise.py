@@ -6,7 +6,7 @@ from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.ops.library.convolution.geometry import Geometry
 from kernwright.ops.library.convolution.padding import within
 from kernwright.ops.library.convolution.views import contiguous
-from kernwright.runtime.array import host_empty
+from kernwright.runtime.array import temporary
 from kernwright.runtime.kernel import kernel
 
 
@@ -99,7 +99,7 @@ def launch(
             rows.outputs * rows.stride + rows.reach - 1,
             equal_block(width * columns.stride + columns.reach - 1, 1, 8),
         )
-        padded = host_empty((divide(shape.batch * shape.groups, images), *plane), float32)
+        padded = temporary(out, (divide(shape.batch * shape.groups, images), *plane), float32)
         along_rows(
             x,
             w,

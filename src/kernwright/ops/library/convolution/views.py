@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from kernwright.dtypes import HostArray
 from kernwright.ir.options import Options
 from kernwright.ops.library.movement import copying
-from kernwright.runtime.array import host_empty
+from kernwright.runtime.array import temporary
 
 _COPYING = 16384, Options()
 
@@ -23,7 +23,7 @@ def reshaped(x: HostArray, shape: tuple[int, ...]) -> HostArray:
 def write_through(out: HostArray, shape: tuple[int, ...]) -> Iterator[HostArray]:
     """An array of this shape whose elements end up in `out`."""
     view = copying.reshaped(out, *shape)
-    target = host_empty(shape, out.dtype) if view is None else view
+    target = temporary(out, shape, out.dtype) if view is None else view
     yield target
     if view is None:
         copying.copy(target.reshape(out.shape), out, *_COPYING)

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-
 from kernwright import dtypes
 from kernwright.errors import ArgumentError
 from kernwright.ops.interop import any_arrays
 from kernwright.ops.library.attributes import check_choice
 from kernwright.ops.library.elementwise.promotion import as_operand, result_dtype
 from kernwright.ops.registry import call_built_in
+from kernwright.runtime.resident import ARRAYS
 
 __all__ = [
     "add",
@@ -38,7 +37,7 @@ __all__ = [
 def _arithmetic(
     op: str, a: Any, b: Any, attributes: dict[str, Any], out: Any, device: str | None
 ) -> Any:
-    if type(a) is not np.ndarray or type(b) is not np.ndarray or a.dtype != b.dtype:
+    if type(a) not in ARRAYS or type(b) not in ARRAYS or a.dtype != b.dtype:
         dtype = result_dtype(op, a, b)
         # A number is not rounded to a 16-bit float, since the arithmetic is in float32.
         wide = dtypes.float32 if dtype.itemsize == 2 else dtype
@@ -50,7 +49,7 @@ def _arithmetic(
 
 def _real(name: str, x: Any, out: Any, device: str | None) -> Any:
     """Integers and bools give float32, as in torch."""
-    if isinstance(x, np.ndarray) and x.dtype.kind in "iub" and x.dtype in dtypes.NAMES:
+    if isinstance(x, ARRAYS) and x.dtype.kind in "iub" and x.dtype in dtypes.NAMES:
         x = cast(x, dtypes.float32, device=device)
     return call_built_in(name, (x,), {}, out, device)
 

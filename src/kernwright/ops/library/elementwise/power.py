@@ -119,7 +119,8 @@ def _result_dtype(op: str, x: HostArray, y: HostArray, *, dtype: str | None = No
 
 
 def _choose(x: HostArray, y: HostArray, *, dtype: str | None = None) -> Choice:
-    exponent = y.item() if y.size == 1 else 0
+    # A value on a GPU is not worth waiting for.
+    exponent = y.item() if y.size == 1 and type(y) is np.ndarray else 0
     if dtypes.is_float(x.dtype):
         general = _OF_FLOAT if dtypes.is_float(y.dtype) else _OF_FLOAT_TO_INTEGER
         return _QUICK.get(exponent, general), (x, y)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from kernwright import dtypes
-from kernwright.dtypes import DType, HostArray
+from kernwright.dtypes import DType
 from kernwright.errors import ArgumentError
+from kernwright.runtime.resident import ARRAYS
 
 _CATEGORIES = (
     {dtypes.bool_: 0} | dict.fromkeys(dtypes.INTEGERS, 1) | dict.fromkeys(dtypes.FLOATS, 2)
@@ -21,7 +22,7 @@ def result_dtype(op: str, *operands: Any) -> DType:
     """Floats outrank integers, and those bools. Among equals, arrays outrank scalars."""
     kinds = []
     for x in operands:
-        if isinstance(x, np.ndarray) and x.dtype in _CATEGORIES:
+        if isinstance(x, ARRAYS) and x.dtype in _CATEGORIES:
             kinds.append((_ARRAY if x.ndim else _NO_AXES, x.dtype))
         elif (number := type(x.item() if isinstance(x, np.generic) else x)) in _OF_NUMBERS:
             kinds.append((_NUMBER, _OF_NUMBERS[number]))
@@ -31,7 +32,7 @@ def result_dtype(op: str, *operands: Any) -> DType:
 
 
 def _refusal(op: str, x: Any) -> ArgumentError:
-    what = f"an array of {x.dtype}" if isinstance(x, np.ndarray) else type(x).__name__
+    what = f"an array of {x.dtype}" if isinstance(x, ARRAYS) else type(x).__name__
     return ArgumentError(
         f"{op} takes numbers, and arrays of {', '.join(dtypes.BY_NAME)}; not {what}"
     )
@@ -49,9 +50,9 @@ def _promote(*kinds: tuple[int, DType]) -> DType:
     return wide if wide in dtypes.NAMES else dtypes.int32  # There is no int16.
 
 
-def as_operand(op: str, value: Any, dtype: DType) -> HostArray:
+def as_operand(op: str, value: Any, dtype: DType) -> Any:
     """A number becomes an array of no axes. Too large for a float dtype, it is infinite."""
-    if isinstance(value, np.ndarray):
+    if isinstance(value, ARRAYS):
         return value
     number = value.item() if isinstance(value, np.generic) else value
     if type(number) not in _OF_NUMBERS:

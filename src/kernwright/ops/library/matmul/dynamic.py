@@ -12,6 +12,7 @@ from kernwright.ops.library.matmul import configs, integer, peers
 from kernwright.ops.library.matmul.kernels import multiply
 from kernwright.ops.library.matmul.matmul import check_floats, product_cost
 from kernwright.ops.library.matmul.views import Extras, product_shape
+from kernwright.runtime.array import temporary
 from kernwright.runtime.kernel import kernel
 
 _BLOCK = 1 << 15
@@ -48,15 +49,19 @@ def launch(
     b_scale: HostArray,
     b_zero: HostArray | None = None,
     bias: HostArray | None = None,
-    **out_and_config: Any,
+    *,
+    out: HostArray,
+    **config: Any,
 ) -> None:
-    levels = np.empty(a.shape, dtypes.uint8)
-    scale, zero = np.array(1, dtypes.float32), np.array(0, dtypes.uint8)
+    levels = temporary(out, a.shape, dtypes.uint8)
     if a.size:
-        x, out = (a, levels) if a.ndim > 1 else (a[None], levels[None])
-        extremes = np.empty((2, *x.shape[:-1]), dtypes.float32)
-        quantize(x, extremes, out, scale, zero, _BLOCK // a.shape[-1] + 1)
-    multiply(levels, b, Extras(zero, b_zero, scale, b_scale, bias), **out_and_config)
+        scale, zero = temporary(out, (), dtypes.float32), temporary(out, (), dtypes.uint8)
+        x, rows = (a, levels) if a.ndim > 1 else (a[None], levels[None])
+        extremes = temporary(out, (2, *x.shape[:-1]), dtypes.float32)
+        quantize(x, extremes, rows, scale, zero, _BLOCK // a.shape[-1] + 1)
+    else:
+        scale, zero = np.array(1, dtypes.float32), np.array(0, dtypes.uint8)
+    multiply(levels, b, Extras(zero, b_zero, scale, b_scale, bias), out=out, **config)
 
 
 def outputs(

@@ -7,8 +7,6 @@ Each op leaves out what it does not need, and that part is not compiled.
 
 from typing import Any
 
-import numpy as np
-
 from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
@@ -16,6 +14,7 @@ from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.ops.library.elementwise.activations import Activation
 from kernwright.ops.library.matmul import configs, views
 from kernwright.ops.library.matmul.sparse_dot import sparse_dot
+from kernwright.runtime.array import temporary
 from kernwright.runtime.kernel import kernel
 
 
@@ -108,7 +107,7 @@ def multiply(
     if SPLIT_K > 1 and out.ndim == 2:
         bk = equal_block(a.shape[1] or 1, SPLIT_K, 16)  # `sparse_dot` relies on the multiple.
         dtype = dtypes.int32 if a.itemsize == 1 else dtypes.float32
-        parts = np.empty((divide(a.shape[1], bk), *out.shape), dtype)
+        parts = temporary(out, (divide(a.shape[1], bk), *out.shape), dtype)
     arguments = (a, b, *extras, parts, out, BM, BN, bk)
     options = configs.options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH)
     if activation is None:  # A launch with no constants is quicker.

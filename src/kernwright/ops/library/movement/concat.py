@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from operator import itemgetter
+from operator import call, itemgetter, methodcaller
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,7 +19,7 @@ from kernwright.ops.library.attributes import check_axis
 from kernwright.ops.library.elementwise import mapping
 from kernwright.ops.library.elementwise.formulas import one_dtype
 from kernwright.ops.library.movement.copying import copy, movement_op, prepare_copy, reshaped
-from kernwright.runtime.array import host_empty
+from kernwright.runtime.array import temporary
 from kernwright.runtime.kernel import kernel, launcher
 
 Step: TypeAlias = Callable[[HostArray, Sequence[HostArray]], None]
@@ -64,9 +64,9 @@ def _prepare_batch(block: int, options: Options, height: int, members: list[_Mem
     launch = launcher(place_columns, options)
     if all(x.is_matrix for x in members):
         return lambda out, inputs: launch(*scalars, spans, out.reshape(height, -1), pick(inputs))
-    shapes = [(height, x.stop - x.start) for x in members]
+    views = [methodcaller("reshape", height, x.stop - x.start) for x in members]
     return lambda out, inputs: launch(
-        *scalars, spans, out.reshape(height, -1), [*map(np.ndarray.reshape, pick(inputs), shapes)]
+        *scalars, spans, out.reshape(height, -1), [*map(call, views, pick(inputs))]
     )
 
 
@@ -121,7 +121,7 @@ def prepare(
         # One launch must not change another's inputs.
         shared = len(steps) > 1 and any(map(np.may_share_memory, inputs, itertools.repeat(out)))
         if shared:
-            result = host_empty(out.shape, out.dtype)
+            result = temporary(out, out.shape, out.dtype)
             prepare(block, options, result, *inputs, axis=axis)(result, *inputs)
             copy(result, out, block, options)
             return

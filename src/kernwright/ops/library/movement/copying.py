@@ -11,7 +11,7 @@ from kernwright.dtypes import HostArray
 from kernwright.ir.options import Options
 from kernwright.ops.definition import Cost, Op, TensorSpec
 from kernwright.ops.library.elementwise import mapping
-from kernwright.runtime.array import host_empty
+from kernwright.runtime.array import temporary
 from kernwright.tuner.space import Config
 
 
@@ -25,7 +25,7 @@ def copy(x: HostArray, out: HostArray, block: int, options: Options) -> None:
 
 def copied(x: HostArray, block: int, options: Options) -> HostArray:
     """A new array in row-major order."""
-    result = host_empty(x.shape, x.dtype)
+    result = temporary(x, x.shape, x.dtype)
     copy(x, result, block, options)
     return result
 

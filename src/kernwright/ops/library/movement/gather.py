@@ -15,7 +15,7 @@ from kernwright.ops.definition import TensorSpec
 from kernwright.ops.library.attributes import check_axis, check_choice, check_dtype
 from kernwright.ops.library.elementwise import layout, mapping
 from kernwright.ops.library.movement.copying import copy, merged, movement_op, reshaped
-from kernwright.runtime.array import host_empty
+from kernwright.runtime.array import temporary
 from kernwright.runtime.kernel import kernel, launcher
 
 INDEX_DTYPES = (dtypes.int32, dtypes.int64)
@@ -51,6 +51,7 @@ def gather(
 
 def check_indices(op: str, indices: HostArray, lowest: int, size: int) -> None:
     """Name the index that a kernel has refused."""
+    indices = np.asarray(indices)
     outside = (indices < lowest) | (indices >= size)
     if outside.any():
         place = np.unravel_index(outside.argmax(), indices.shape)
@@ -89,7 +90,7 @@ def prepare(
             raise
 
     def run_on_copies(out: HostArray, data: HostArray, indices: HostArray) -> None:
-        target = host_empty(out.shape, out.dtype) if reshaped(out, *result) is None else out
+        target = temporary(out, out.shape, out.dtype) if reshaped(out, *result) is None else out
         run(target, merged(data, table, block, options), merged(indices, (count,), block, options))
         if target is not out:
             copy(target, out, block, options)

@@ -13,6 +13,7 @@ from kernwright.ops.library.elementwise import mapping
 from kernwright.ops.library.elementwise.formulas import one_dtype
 from kernwright.ops.library.movement import concat
 from kernwright.ops.library.movement.copying import copied, copy, movement_op, prepare_copy
+from kernwright.runtime.aliasing import same_view
 
 
 def _place(
@@ -25,8 +26,7 @@ def _same_view(x: HostArray, out: HostArray) -> bool:
     """For arrays of one shape and dtype."""
     if x is out:
         return True
-    alike = x.strides == out.strides and np.may_share_memory(x, out)
-    return alike and x.ctypes.data == out.ctypes.data
+    return x.strides == out.strides and np.may_share_memory(x, out) and same_view(x, out)
 
 
 def prepare(

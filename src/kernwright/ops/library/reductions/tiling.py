@@ -10,8 +10,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from kernwright import dtypes
 from kernwright.dtypes import DType, HostArray
 from kernwright.hardware.host import host_cpu
@@ -20,6 +18,7 @@ from kernwright.ir.options import Options
 from kernwright.ops.library.attributes import check_integer
 from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.ops.library.reductions.layout import Layout, Shape, lay_out
+from kernwright.runtime.array import temporary
 from kernwright.runtime.devices import get_device
 from kernwright.runtime.kernel import Kernel, launcher
 from kernwright.tuner.space import Config, Space
@@ -92,7 +91,7 @@ class RowKernel:
             for number, view_of in changes:
                 views[number] = view_of(views[number])
             for make in makers:
-                views.append(make())
+                views.append(make(views[0]))
             run(*views, *rest)
 
         return launch
@@ -147,11 +146,11 @@ def _block(layout: Layout, splits: int) -> int:
     return equal_block(size, parts, 64 if size > 1024 * parts else 1)
 
 
-def _room(layout: Layout, parts: int, dtype: DType, shape: Shape) -> HostArray:
+def _room(layout: Layout, parts: int, dtype: DType, shape: Shape, beside: HostArray) -> HostArray:
     *batch, rows = layout.shape[: layout.kept]
     if layout.side_by_side:
-        return np.empty((*shape, *batch, parts, rows), dtype).swapaxes(-1, -2)
-    return np.empty((*shape, *batch, rows, parts), dtype)
+        return temporary(beside, (*shape, *batch, parts, rows), dtype).swapaxes(-1, -2)
+    return temporary(beside, (*shape, *batch, rows, parts), dtype)
 
 
 def _largest(choices: Sequence[int], limit: int) -> int:
