@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import llvmlite
 
 from kernwright import dtypes
+from kernwright.backends import failures
 from kernwright.backends.cpu import abi, jit, peak
 from kernwright.backends.cpu.abi import Kind, Status
 from kernwright.backends.cpu.lowering import ENTRY, lower
@@ -20,13 +21,12 @@ from kernwright.backends.cpu.target import (
     generic_target,
     host_targets,
 )
-from kernwright.errors import ArgumentError, DeviceError, Error, KernelError, LimitError
+from kernwright.errors import ArgumentError, DeviceError, Error, LimitError
 from kernwright.hardware.host import host_cpu
 from kernwright.hardware.resources import SHORT_AXIS, Resources
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
 from kernwright.ir.printer import format_function
-from kernwright.ir.scalars import evaluate
 from kernwright.ir.traversal import requirements
 
 Cache: TypeAlias = Callable[[str, Callable[[], bytes]], bytes]
@@ -92,15 +92,8 @@ class Program:
         kind, number = status & 0xFF, status >> abi.STATUS_BITS
         name, location = self.function.name, self.function.location
         if kind == Status.UNMET:
-            unmet = requirements(self.function)[number]
             given = dict(zip(self.function.parameters, arguments, strict=True))
-            known = [(label, evaluate(value, given)) for label, value in unmet.details]
-            shown = ", ".join(
-                f"{label} is {x}" for label, x in known if x is not None and label != str(x)
-            )
-            return KernelError(
-                unmet.problem + (f": {shown}" if shown else ""), unmet.remedy, unmet.location
-            )
+            return failures.unmet(requirements(self.function)[number], given)
         if kind == Status.TOO_LARGE:
             return LimitError(
                 f"the tiles of {name} need {number:,} bytes for each thread, but the limit is "
@@ -111,9 +104,7 @@ class Program:
         if kind == Status.NO_MEMORY:
             return DeviceError(f"{name}: out of memory for {number:,} bytes of tiles")
         if kind == Status.TOO_MANY_STEPS:
-            return LimitError(
-                f"a grid of {name} has more than 2^62 steps", "Use larger blocks.", location
-            )
+            return failures.too_many_steps(self.function)
         return ArgumentError(f"{name}: an argument changed while it was being launched")
 
 

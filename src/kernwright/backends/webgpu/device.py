@@ -7,9 +7,9 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from typing import NoReturn, TypeAlias
 
 from kernwright.backends.memory import Allocation
+from kernwright.backends.simt.host.launching import Launcher
 from kernwright.backends.simt.interface import Interface
 from kernwright.backends.simt.target import VECTOR, Target
 from kernwright.backends.webgpu.driver.adapters import list_adapters, stated_target
@@ -17,13 +17,11 @@ from kernwright.backends.webgpu.driver.native import claim_process
 from kernwright.backends.webgpu.driver.pipelines import Pipeline, Slot, Source
 from kernwright.backends.webgpu.driver.probes import probe_loop_cap, probe_subgroup
 from kernwright.backends.webgpu.driver.queue import Queue
+from kernwright.backends.webgpu.program import Cache, wgsl_shaders
 from kernwright.errors import DeviceError
 from kernwright.hardware.resources import SHORT_AXIS, Resources, Workgroups
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
-
-Cache: TypeAlias = Callable[[str, Callable[[], bytes]], bytes]
-"""Gives the code stored under a description, building it if need be."""
 
 _PROFILES = {
     "portable": "WebGPU's default limits",
@@ -61,8 +59,8 @@ class WebGpuDevice:
 
     def program(
         self, function: ir.Function, options: Options, on_compile: Callable[[], None]
-    ) -> NoReturn:
-        raise DeviceError("this version of Kernwright compiles no kernels for webgpu")
+    ) -> Launcher:
+        return Launcher(function, self, wgsl_shaders(options, self.target, self._cache, on_compile))
 
     def pipeline(self, text: str, interface: Interface) -> Pipeline:
         slots = [Slot(0, 0, "uniform")] if interface.fields else []

@@ -40,6 +40,12 @@ class Subjects:
             x for x in dict.fromkeys(starts) if not x.shape and not isinstance(x, ir.Constant)
         ]
 
+    @property
+    def grid(self) -> ir.Grid:
+        (grid,) = self.function.body
+        assert isinstance(grid, ir.Grid)
+        return grid
+
     def describe(self, facts: Facts) -> tuple[object, ...]:
         """The facts as plain data, which is equal in any process where they are equal."""
         return (

@@ -1,6 +1,6 @@
 """What launching needs of a GPU's driver."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from kernwright.backends.memory import Allocation
@@ -14,7 +14,12 @@ class Queue(Protocol):
     @property
     def target(self) -> Target: ...
 
-    def allocate(self, size: int) -> Allocation: ...
+    @property
+    def allocate(self) -> Callable[[int], Allocation]: ...
+
+    @property
+    def copy(self) -> Callable[[Allocation, int, Allocation, int, int], None]:
+        """Takes a source and its offset, a target and its offset, and a size: multiples of 4."""
 
     def pipeline(self, text: str, interface: Interface) -> Any:
         """A shader, ready to dispatch."""
@@ -27,8 +32,3 @@ class Queue(Protocol):
         groups: tuple[int, int],
     ) -> None:
         """Each of `buffers` is an allocation, and the offset and size of the part that is bound."""
-
-    def copy(
-        self, source: Any, source_offset: int, target: Any, target_offset: int, size: int
-    ) -> None:
-        """Between allocations, in multiples of 4 bytes."""

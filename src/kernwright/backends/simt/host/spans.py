@@ -1,6 +1,29 @@
 """Where in its allocation a tensor lies."""
 
-from kernwright.backends.memory import Resident
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kernwright.backends.memory import Allocation, Resident
+from kernwright.dtypes import DType
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    """The plainest `Resident`."""
+
+    allocation: Allocation
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: DType
+
+
+def contiguous(
+    shape: tuple[int, ...], dtype: DType, allocate: Callable[[int], Allocation]
+) -> Placed:
+    size, *strides = (math.prod(shape[axis:]) * dtype.itemsize for axis in range(len(shape) + 1))
+    return Placed(allocate(size), 0, shape, tuple(strides), dtype)
 
 
 def byte_span(array: Resident) -> tuple[int, int]:

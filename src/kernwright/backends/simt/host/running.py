@@ -1,0 +1,95 @@
+"""Running one phase, and learning from its status how that went."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kernwright.backends import failures
+from kernwright.backends.simt.host import loop_cap
+from kernwright.backends.simt.host.analysis import Subjects
+from kernwright.backends.simt.host.planning import Plan, Planner
+from kernwright.backends.simt.host.queue import Queue
+from kernwright.backends.simt.host.ranges import Arguments
+from kernwright.backends.simt.host.shaders import Shaders
+from kernwright.backends.simt.host.spans import byte_span
+from kernwright.ir import nodes as ir
+
+_MOST_PLANS = 1024
+_WORD = 4
+
+
+class Ready(NamedTuple):
+    plan: Plan
+    pipeline: Any
+    repeats: int
+
+
+def enqueue(queue: Queue, ready: Ready, allocations: list[Any]) -> list[Any]:
+    """Takes the allocation of each parameter, and gives that of each of the plan's slots."""
+    plan = ready.plan
+    if plan.extras:
+        allocations = [*allocations, *map(queue.allocate, plan.extras)]
+        if plan.status is not None:
+            allocations[plan.status].write(0, np.array(loop_cap.FRESH_STATUS, np.int32))
+    for uniforms, buffers, groups in plan.dispatches:
+        bound = [(allocations[slot], offset, size) for slot, offset, size in buffers]
+        queue.dispatch(ready.pipeline, uniforms, bound, groups)
+    return allocations
+
+
+class PhaseRunner:
+    def __init__(self, phase: ir.Function, queue: Queue, shaders: Shaders) -> None:
+        self._subjects, self._queue, self._shaders = Subjects(phase), queue, shaders
+        self._plans: dict[Hashable, Ready | None] = {}
+
+    def run(self, key: Hashable, arguments: Arguments) -> Ready | None:
+        """`key` is equal for arguments that differ only in where they are allocated."""
+        try:
+            ready = self._plans[key]
+        except KeyError:
+            ready = self._prepare(key, arguments, repeats=1)
+        if ready is None:
+            return None
+        saved = self._save(arguments) if ready.plan.code.watches_loops else []
+        while (status := self._attempt(ready, arguments)).cut_short:
+            for allocation, offset, copy, size in saved:
+                self._queue.copy(copy, 0, allocation, offset, size)
+            ready = self._prepare(key, arguments, ready.repeats * loop_cap.GROWTH)
+            assert ready is not None
+        if status.unmet:
+            raise failures.unmet(self._subjects.requirements[status.unmet - 1], arguments)
+        return ready
+
+    def _prepare(self, key: Hashable, arguments: Arguments, repeats: int) -> Ready | None:
+        queue, ready = self._queue, None
+        if plan := Planner(self._subjects, arguments, queue.target).plan(self._shaders, repeats):
+            ready = Ready(plan, queue.pipeline(plan.code.text, plan.code.interface), repeats)
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans = {}
+        self._plans[key] = ready
+        return ready
+
+    def _attempt(self, ready: Ready, arguments: Arguments) -> loop_cap.Status:
+        parameters = self._subjects.function.parameters
+        allocations = [
+            arguments[x].allocation if isinstance(x, ir.Tensor) else None for x in parameters
+        ]
+        allocations = enqueue(self._queue, ready, allocations)
+        if ready.plan.status is None:
+            return loop_cap.FRESH_STATUS
+        words = np.empty(len(loop_cap.FRESH_STATUS), np.int32)
+        allocations[ready.plan.status].read(0, words)
+        return loop_cap.Status(*words.tolist())
+
+    def _save(self, arguments: Arguments) -> list[tuple[Any, int, Any, int]]:
+        """Copy all that the phase writes to: a run that is cut short may store to wrong places."""
+        saved = []
+        for array in (arguments[tensor] for tensor in self._subjects.written):
+            low, high = byte_span(array)
+            low, high = low - low % _WORD, high + -high % _WORD
+            if size := high - low:
+                copy = self._queue.allocate(size)
+                self._queue.copy(array.allocation, low, copy, 0, size)
+                saved.append((array.allocation, low, copy, size))
+        return saved

@@ -1,0 +1,54 @@
+"""The shaders of one kernel, each made when a launch first needs it."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+import msgspec
+
+from kernwright.backends.simt.facts import Facts
+from kernwright.backends.simt.host.analysis import Subjects
+from kernwright.backends.simt.interface import Interface
+from kernwright.ir import nodes as ir
+from kernwright.ir.printer import format_function
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    text: str
+    interface: Interface
+    watches_loops: bool = False
+    """Whether it reports in its status that the driver has cut a loop short."""
+
+
+class Shaders:
+    """`generate` takes a phase, its facts, and how many turns of a loop are written out as one.
+
+    `key` holds all else that the code depends on. `cache` gives the bytes that are stored under a
+    description, building them if need be.
+    """
+
+    def __init__(
+        self,
+        generate: Callable[[ir.Function, Facts, int], Code],
+        key: str,
+        cache: Callable[[str, Callable[[], bytes]], bytes],
+        count_compilation: Callable[[], None],
+    ) -> None:
+        self._generate, self._key = generate, key
+        self._cache, self._count_compilation = cache, count_compilation
+        self._known: dict[Hashable, Code] = {}
+
+    def find(self, subjects: Subjects, facts: Facts, repeats: int) -> Code:
+        function, described = subjects.function, (repeats, subjects.describe(facts))
+        if (code := self._known.get((function, described))) is not None:
+            return code
+
+        def build() -> bytes:
+            built = self._generate(function, facts, repeats)
+            if all(built.text != known.text for known in list(self._known.values())):
+                self._count_compilation()
+            return msgspec.msgpack.encode(built)
+
+        stored = self._cache(f"{self._key}\n{described}\n{format_function(function)}", build)
+        self._known[function, described] = code = msgspec.msgpack.decode(stored, type=Code)
+        return code

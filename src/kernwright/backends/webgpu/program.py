@@ -1,0 +1,41 @@
+"""A kernel as WGSL: its phases are lowered and printed as launches come to need them."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import TypeAlias
+
+from kernwright.backends.simt.facts import Facts
+from kernwright.backends.simt.host import loop_cap
+from kernwright.backends.simt.host.shaders import Code, Shaders
+from kernwright.backends.simt.target import Target
+from kernwright.ir import nodes as ir
+from kernwright.ir.options import Options
+
+Cache: TypeAlias = Callable[[str, Callable[[], bytes]], bytes]
+"""Gives the code stored under a description, building it if need be."""
+
+# The text is searched, since the printer adds loops of its own, as for an atomic sum of floats.
+_LOOP = re.compile(r"^\s*(for|loop|while)\b", re.MULTILINE)
+
+
+def wgsl_shaders(
+    options: Options, target: Target, cache: Cache, on_compile: Callable[[], None]
+) -> Shaders:
+    generate = functools.partial(_generate, options, target)
+    return Shaders(generate, f"wgsl {target!r}\n{options!r}", cache, on_compile)
+
+
+def _generate(
+    options: Options, target: Target, phase: ir.Function, facts: Facts, repeats: int
+) -> Code:
+    import importlib
+
+    lower = importlib.import_module("kernwright.backends.simt.lowering").lower
+    print_shader = importlib.import_module("kernwright.backends.webgpu.wgsl").print_shader
+    shader = lower(phase, facts, options, target)
+    text = print_shader(shader, target)
+    if target.loop_cap is None or not _LOOP.search(text):
+        return Code(text, shader.interface)
+    watched = loop_cap.watch(shader, repeats, phase, target.loop_cap)
+    return Code(print_shader(watched, target), watched.interface, watches_loops=True)
