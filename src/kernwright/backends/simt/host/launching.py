@@ -74,7 +74,7 @@ class Launcher:
 
     def _geometry(self, arguments: Sequence[Any]) -> tuple[Hashable, list[Any]]:
         """All that a launch's plans depend on, and the allocation of each parameter."""
-        key: list[Hashable] = []
+        key: list[object] = []
         allocations: list[Any] = []
         for kind, x in zip(self._kinds, arguments, strict=True):
             if kind is None:
