@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from kernwright.backends.cpu.plan import Plan, is_identity
+from kernwright.backends.cpu.plan import Plan
 from kernwright.ir import nodes as ir
 from kernwright.ir.traversal import operands
+from kernwright.ir.uses import is_identity
 
 _MOST_REDUCTIONS = 4
 

@@ -1,0 +1,190 @@
+"""The value of a scalar, or of a tile at one of this thread's points."""
+
+from collections.abc import Sequence
+
+from kernwright import dtypes
+from kernwright.backends.simt import nodes as simt
+from kernwright.backends.simt.builder import Builder
+from kernwright.backends.simt.facts import Facts
+from kernwright.backends.simt.homes import Evictions, Memory, Registers
+from kernwright.backends.simt.resources import Resources
+from kernwright.backends.simt.sweeps import Point, Position, Range, Sweeper
+from kernwright.backends.simt.target import VECTOR, Target
+from kernwright.backends.simt.tracing import follows, varies
+from kernwright.dtypes import DType
+from kernwright.ir import nodes as ir
+from kernwright.ir.options import Options
+
+# The low half of these results depends only on the low halves of their operands.
+_MODULAR = frozenset(("add", "sub", "mul", "neg", "and", "or", "xor", "not", "where", "copy"))
+
+
+class Evaluator:
+    def __init__(
+        self,
+        function: ir.Function,
+        facts: Facts,
+        options: Options,
+        target: Target,
+        threads: int,
+        evictions: Evictions,
+    ) -> None:
+        self.facts, self.options, self.target, self.evictions = facts, options, target, evictions
+        self.builder = builder = Builder()
+        self.resources = Resources(builder, function, facts)
+        thread = builder.input("thread", simt.Builtin(dtypes.int32, "thread"))
+        self.sweeper = Sweeper(builder, thread, threads)
+        self.scalars: dict[ir.Value, simt.Value] = {}
+        self.homes: dict[ir.Value, Registers | Memory] = {}
+        self.in_workgroup: dict[ir.Value, int] = {}
+        """The bytes of workgroup memory that kept tiles take."""
+
+    def held_as(self, value: ir.Value) -> DType:
+        if value.dtype != dtypes.int64 or value.shape or value in self.facts.wide:
+            return value.dtype
+        if isinstance(value, ir.Constant) and not -(1 << 31) <= value.value < 1 << 31:
+            return value.dtype
+        return dtypes.int32
+
+    def scalar(self, value: ir.Value, dtype: DType | None = None) -> simt.Value:
+        """In the dtype given, or else in the one in which it is held."""
+        held = self.held_as(value)
+        if isinstance(value, ir.Constant):
+            result: simt.Value = self.builder.constant(value.value, held)
+        elif value in self.scalars:
+            result = self.scalars[value]
+        else:
+            result = self.resources.given(value, held)
+        return self.builder.cast(result, held if dtype is None else dtype)
+
+    def range(self, axis: ir.Axis) -> Range:
+        facts = self.facts.axes[axis]
+        name = axis.name if axis.kind == "tile" else "i"
+        if facts.exact and facts.capacity:
+            return Range(name, self.builder.constant(facts.capacity), facts)
+        return Range(name, self.scalar(axis.extent, dtypes.int32), facts)
+
+    def compute_scalar(self, node: ir.Value) -> simt.Value:
+        builder, held = self.builder, self.held_as(node)
+        if not isinstance(node, ir.Elementwise):
+            return builder.cast(self._compute(node, ()), held)
+        if node.op == "cast":
+            source = self.scalar(node.operands[0])
+            saturates = dtypes.is_float(source.dtype)
+            return builder.cast(builder.cast(source, node.dtype) if saturates else source, held)
+        whole = [x for x in node.operands if x.dtype == dtypes.int64]
+        wide_operand = any(self.held_as(x) == dtypes.int64 for x in whole)
+        wide = held == dtypes.int64 or (wide_operand and node.op not in _MODULAR)
+        integer = dtypes.int64 if wide else dtypes.int32
+        operands = [self.scalar(x, integer if x in whole else None) for x in node.operands]
+        dtype = integer if node.dtype == dtypes.int64 else node.dtype
+        return builder.cast(builder.apply(node.op, dtype, *operands), held)
+
+    def element(self, node: ir.Value, point: Point) -> simt.Value:
+        builder = self.builder
+        if not node.shape:
+            return self.scalar(node, node.dtype)
+        home = self.homes.get(node)
+        if isinstance(home, Memory):
+            return builder.cast(builder.load(home.buffer, home.index(builder, point)), node.dtype)
+        if home is None:
+            key = (node, point, builder.epoch)
+            return builder.remembered(key, lambda: self._compute(node, point))
+        if (found := home.find(point)) is None:
+            self.evictions.from_registers.add(home.tile)  # This attempt will be thrown away.
+            return builder.constant(0, node.dtype)
+        return found
+
+    def _compute(self, node: ir.Value, point: Point) -> simt.Value:
+        builder = self.builder
+        match node:
+            case ir.Elementwise(op="cast", operands=(source,)):
+                return builder.cast(self.element(source, point), node.dtype)
+            case ir.Elementwise():
+                operands = [self.element(operand, point) for operand in node.operands]
+                return builder.apply(node.op, node.dtype, *operands)
+            case ir.Iota():
+                return builder.cast(self.number(point[0]), node.dtype)
+            case ir.View():
+                return self.element(
+                    node.source, tuple(self._viewed(x, point) for x in node.indices)
+                )
+            case ir.Load():
+                index, lane, allowed = self.locate(node, point)
+                buffer, zero = self.resources.tensor(node.tensor), builder.constant(0, node.dtype)
+                value = builder.load(buffer, builder.compute("where", allowed, index, 0), lane)
+                shown = builder.all_of((allowed, self.mask(node, point)))
+                return builder.compute("where", shown, value, zero, name=node.tensor.name)
+        raise AssertionError(f"a {type(node).__name__} has no home")
+
+    def mask(self, node: ir.Load | ir.Store, point: Point) -> simt.Value | None:
+        return None if node.mask is None else self.element(node.mask, point)
+
+    def number(self, position: Position) -> simt.Value:
+        return self.builder.compute("add", position.base, position.offset)
+
+    def _start(self, index: ir.Index, point: Point) -> simt.Value:
+        return self.element(index.start, point) if index.start.shape else self.scalar(index.start)
+
+    def _viewed(self, index: ir.Index, point: Point) -> Position:
+        if (axis := follows(index)) is not None:
+            return point[axis]
+        builder = self.builder
+        start = builder.cast(self._start(index, point), dtypes.int32)
+        if index.axis is None:
+            return Position(start)
+        moved = builder.compute("mul", point[index.axis].base, index.step)
+        return Position(builder.total((start, moved)), point[index.axis].offset * index.step)
+
+    def vector_axis(self, node: ir.Load | ir.Store) -> int | None:
+        """The tile's axis along which an access can move whole vectors."""
+        facts, layout = self.facts.tensors[node.tensor], node.tensor.type.layout
+        if not facts.aligned or "unit" not in layout:
+            return None
+        index = node.indices[layout.index("unit")]
+        axis, start = index.axis, index.start
+        if axis is None or index.step != 1 or (index.checked and not facts.whole):
+            return None
+        if (
+            start.value % VECTOR
+            if isinstance(start, ir.Constant)
+            else start not in self.facts.aligned
+        ):
+            return None
+        others = [x.start for x in node.indices]
+        others += [node.mask] if isinstance(node, ir.Store) and node.mask else []
+        return None if any(varies(other, axis) for other in others) else axis
+
+    def locate(
+        self, node: ir.Load | ir.Store, point: Point
+    ) -> tuple[simt.Value, int | None, simt.Value]:
+        """The index of an element or of its vector, its lane there, and whether it is in range."""
+        builder, tensor, axis = self.builder, node.tensor, self.vector_axis(node)
+        lane = None if axis is None else point[axis].lane
+        terms = [self.resources.of_tensor(tensor, "offset")]
+        checks = self._not_empty(node.shape) if isinstance(node, ir.Load) else []
+        for number, (index, layout) in enumerate(
+            zip(node.indices, tensor.type.layout, strict=True)
+        ):
+            start = self._start(index, point)
+            parts = [builder.cast(start, dtypes.int32)]
+            if index.axis is not None:
+                position = point[index.axis]
+                offset = position.offset - ((lane or 0) if index.axis == axis else 0)
+                parts += (builder.compute("mul", x, index.step) for x in (position.base, offset))
+            if index.checked:
+                if start.dtype == dtypes.int64:
+                    checks.append(builder.compute("eq", builder.cast(parts[0], start.dtype), start))
+                size = self.resources.of_tensor(tensor, "size", number)
+                unsigned = (builder.cast(x, dtypes.uint32) for x in (builder.total(parts), size))
+                checks.append(builder.compute("lt", *unsigned))
+            if layout == "unit":
+                terms += parts
+            elif layout == "any":
+                stride = self.resources.of_tensor(tensor, "stride", number)
+                terms += (builder.compute("mul", part, stride) for part in parts)
+        return builder.total(terms, f"{tensor.name}_at"), lane, builder.all_of(checks)
+
+    def _not_empty(self, shape: Sequence[ir.Axis]) -> list[simt.Value]:
+        doubtful = (self.range(axis) for axis in shape if self.facts.axes[axis].may_be_empty)
+        return [self.builder.compute("gt", axis.extent, 0) for axis in doubtful]

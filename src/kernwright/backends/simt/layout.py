@@ -1,0 +1,127 @@
+"""The size of the workgroup, and the spreads of every task.
+
+Tasks that share a kept tile are spread alike where they can be, so that it stays in registers. The
+lowering does not rely on that: a tile that a thread turns out not to hold is moved to memory.
+"""
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+
+from kernwright.backends.simt import product_layout
+from kernwright.backends.simt.facts import Facts
+from kernwright.backends.simt.plan import Plan, Product, Task
+from kernwright.backends.simt.product_layout import COLUMNS, INNER, ROWS
+from kernwright.backends.simt.spreads import Spread, capacity, deal, power_of_two, used_bits
+from kernwright.backends.simt.target import VECTOR, Target
+from kernwright.backends.simt.tracing import reach, reach_of_task
+from kernwright.errors import LimitError
+from kernwright.ir import nodes as ir
+from kernwright.ir.options import Options
+
+_MOST_SLOTS = 1024
+_DEFAULT_UNROLL = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    threads: int
+    spreads: Mapping[Task, tuple[Spread, ...]]
+    """For each axis of a task, and then for the inner axis of its product."""
+
+
+def product_shape(plan: Plan, facts: Facts, dot: ir.Dot) -> product_layout.Shape:
+    operands = (dot.left, (ROWS, INNER)), (dot.right, (INNER, COLUMNS))
+    left, right = (next(iter(reach(plan, [x]).contiguous), None) for x in operands)
+    axes = [facts.axes[axis] for axis in (*dot.shape, dot.left.shape[1])]
+    return product_layout.Shape(axes, left, right)
+
+
+def choose_layout(plan: Plan, facts: Facts, options: Options, target: Target) -> Layout:
+    tasks = list(plan.tasks.values())
+    reaches = {task: reach_of_task(plan, task) for task in tasks}
+    classes = _Classes()
+    for task in tasks:
+        own = tuple(x for x in range(len(task.shape)) if x not in task.reduced)
+        for tile, axes in (*reaches[task].tiles, *((result, own) for result in task.results)):
+            for position, axis in enumerate(axes):
+                if axis is not None:
+                    classes.join((task, axis), (tile, position))
+    shapes = {
+        task: product_shape(plan, facts, task.lead.dot)
+        for task in tasks
+        if isinstance(task.lead, Product)
+    }
+    threads = _workgroup_size(tasks, list(shapes.values()), facts, options, target)
+    # In a product, `unroll` counts terms.
+    slots = VECTOR * (_DEFAULT_UNROLL if shapes else options.unroll or _DEFAULT_UNROLL)
+
+    def priority(task: Task) -> tuple[bool, int, bool]:
+        rank = sum(facts.axes[axis].capacity != 1 for axis in task.shape)
+        return task not in shapes, -rank, not reaches[task].contiguous
+
+    spreads: dict[Task, tuple[Spread, ...]] = {}
+    settled: dict[Hashable, Spread] = {}
+    for task in sorted(tasks, key=priority):
+        axes_facts = [facts.axes[axis] for axis in task.shape]
+        keys = [classes.root((task, axis)) for axis in range(len(task.shape))]
+        fixed: dict[int, Spread] = {}
+        for axis, key in enumerate(keys):
+            if (spread := settled.get(key)) and not spread.bits & used_bits(fixed.values()):
+                covers = spread.span >= capacity(axes_facts[axis])
+                whole_vectors = spread.vector == 1 or axes_facts[axis].aligned
+                held = spread.slots * math.prod(x.slots for x in fixed.values())
+                if covers and whole_vectors and held <= _MOST_SLOTS:
+                    fixed[axis] = spread
+        if task in shapes:
+            dealt = product_layout.deal_product(shapes[task], threads, fixed, options, target)
+        else:
+            kept = [axis for axis, key in enumerate(keys) if key != (task, axis)]
+            contiguous = reaches[task].contiguous
+            dealt = deal(axes_facts, threads, contiguous, slots, options.row_threads, fixed, kept)
+        spreads[task] = dealt
+        for key, spread in zip(keys, dealt, strict=False):
+            if not spread.looped:
+                settled.setdefault(key, spread)
+    return Layout(threads, spreads)
+
+
+def _workgroup_size(
+    tasks: list[Task],
+    products: list[product_layout.Shape],
+    facts: Facts,
+    options: Options,
+    target: Target,
+) -> int:
+    if size := options.workgroup_size:
+        if size > target.threads:
+            raise LimitError(
+                f"a workgroup needs {size:,} threads, but the device's limit is {target.threads:,}",
+                "Use a smaller workgroup_size.",
+            )
+        return size
+    # A software adapter runs a workgroup's subgroups in turn, so more than one gains nothing.
+    least, most = (8, 8) if target.software else (32, 256)
+    if products:
+        wanted = math.prod(product_layout.threads_wanted(products[0], options, target))
+        most = 256
+    else:
+        sizes = (math.prod(capacity(facts.axes[x]) for x in task.shape) for task in tasks)
+        wanted = power_of_two(max(sizes, default=1) // VECTOR)
+    return min(max(wanted, least), most, target.threads)
+
+
+class _Classes:
+    """Axes of tasks and tiles that are best spread alike. A tile's axis names each class."""
+
+    def __init__(self) -> None:
+        self._parents: dict[Hashable, Hashable] = {}
+
+    def root(self, key: Hashable) -> Hashable:
+        while key in self._parents:
+            key = self._parents[key]
+        return key
+
+    def join(self, task_axis: Hashable, tile_axis: Hashable) -> None:
+        if (first := self.root(task_axis)) != (second := self.root(tile_axis)):
+            self._parents[first] = second

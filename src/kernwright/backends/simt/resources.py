@@ -1,0 +1,122 @@
+"""The uniforms and buffers that a shader asks for as it is built."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from kernwright import dtypes
+from kernwright.backends.simt import nodes as simt
+from kernwright.backends.simt.builder import Builder
+from kernwright.backends.simt.facts import Facts
+from kernwright.backends.simt.interface import Binding, Field, Interface, Room, launch_values
+from kernwright.backends.simt.traversal import expressions, leaves, walk
+from kernwright.dtypes import DType
+from kernwright.ir import nodes as ir
+
+
+class Resources:
+    def __init__(self, builder: Builder, function: ir.Function, facts: Facts) -> None:
+        self._builder, self._function, self._facts = builder, function, facts
+        self._numbers = {value: number for number, value in enumerate(launch_values(function))}
+        self._uniforms: dict[Field, simt.Value] = {}
+        self._tensors: dict[ir.Tensor, simt.Buffer] = {}
+        self._scratch: dict[DType, simt.Buffer] = {}
+        self._rooms: dict[simt.Buffer, list[Room]] = {}
+        self._passing: list[simt.Buffer] = []
+        self.group = builder.input("group", simt.Builtin(dtypes.int32, "group"))
+        self.steps = self.uniform("steps", dtypes.int32, "steps")
+        self.status = simt.Buffer(
+            "status", dtypes.int32, Binding("status", "int32", "status", True)
+        )
+
+    def uniform(
+        self, name: str, dtype: DType, kind: Any, index: int = 0, axis: int = 0
+    ) -> simt.Value:
+        written: Any = dtypes.NAMES[dtype]
+        field = Field(name, written, kind, index, axis)
+        if field not in self._uniforms:
+            self._uniforms[field] = self._builder.input(name, simt.Uniform(dtype, field))
+        return self._uniforms[field]
+
+    def is_given(self, value: ir.Value) -> bool:
+        return value in self._numbers
+
+    def given(self, value: ir.Value, dtype: DType) -> simt.Value:
+        """A launch value, in the dtype in which the shader holds it."""
+        if isinstance(value, ir.Size) and dtype == dtypes.int32:
+            return self.of_tensor(value.tensor, "size", value.axis)
+        name = value.name if isinstance(value, ir.Scalar) else f"value{self._numbers[value]}"
+        passed = dtypes.int32 if dtype in (dtypes.int8, dtypes.uint8) else dtype
+        return self._builder.cast(self.uniform(name, passed, "value", self._numbers[value]), dtype)
+
+    def of_tensor(self, tensor: ir.Tensor, kind: str, axis: int = 0) -> simt.Value:
+        name = f"{tensor.name}_{kind}{'' if kind == 'offset' else axis}"
+        return self.uniform(name, dtypes.int32, kind, self._function.parameters.index(tensor), axis)
+
+    def tensor(self, tensor: ir.Tensor) -> simt.Buffer:
+        if tensor not in self._tensors:
+            facts, dtype = self._facts.tensors[tensor], tensor.type.dtype
+            binding = Binding(
+                tensor.name,
+                dtypes.NAMES[dtype],
+                "tensor",
+                facts.writable,
+                self._function.parameters.index(tensor),
+                facts.windows,
+                facts.window_bytes,
+            )
+            self._tensors[tensor] = simt.Buffer(tensor.name, dtype, binding, memory=facts.memory)
+        return self._tensors[tensor]
+
+    def passing(self, name: str, dtype: DType, length: int) -> simt.Buffer:
+        """Workgroup memory for values on their way to other threads, which later tasks reuse."""
+        for buffer in self._passing:
+            if (buffer.name, buffer.dtype) == (name, dtype) and buffer.length >= length:
+                return buffer
+        self._passing.append(simt.Buffer(name, dtype, length=length))
+        return self._passing[-1]
+
+    def scratch(
+        self, dtype: DType, sizes: Sequence[int | ir.Value]
+    ) -> tuple[simt.Buffer, simt.Value]:
+        """Device memory for one tile of each workgroup, and where this workgroup's starts."""
+        builder, name = self._builder, f"scratch_{dtypes.NAMES[dtype]}"
+        binding = Binding(name, dtypes.NAMES[dtype], "scratch", True)
+        buffer = self._scratch.setdefault(dtype, simt.Buffer(name, dtype, binding))
+        factors = tuple(self._numbers[x] for x in sizes if isinstance(x, ir.Value))
+        rooms = self._rooms.setdefault(buffer, [])
+        before = [self._elements(room) for room in rooms]
+        rooms.append(Room(math.prod(x for x in sizes if isinstance(x, int)), factors))
+        start = builder.compute("mul", builder.total(before), self.steps)
+        own = builder.compute("mul", self.group, self._elements(rooms[-1]))
+        return buffer, builder.total((start, own), name)
+
+    def _elements(self, room: Room) -> simt.Value:
+        values = list(self._numbers)
+        result: simt.Value = self._builder.constant(room.elements)
+        for factor in room.factors:
+            result = self._builder.compute("mul", result, self.given(values[factor], dtypes.int32))
+        return result
+
+    def shader(self, body: simt.Block, threads: int) -> simt.Shader:
+        """With what the body still uses."""
+        statements = list(walk(body))
+        used = dict.fromkeys(x.buffer for x in statements if isinstance(x, simt.Load | simt.Store))
+        tensors = [
+            self._tensors.get(x) for x in self._function.parameters if isinstance(x, ir.Tensor)
+        ]
+        bound = [x for x in (*tensors, *self._scratch.values(), self.status) if x and x in used]
+        shared = [buffer for buffer in used if buffer.binding is None]
+        values = leaves(*(x for statement in statements for x in expressions(statement)))
+        fields = {value.field for value in values if isinstance(value, simt.Uniform)}
+        interface = Interface(
+            self._function.name,
+            threads,
+            sum(-(-x.length * x.dtype.itemsize // 16) * 16 for x in shared),
+            tuple(field for field in self._uniforms if field in fields),
+            tuple(
+                replace(x.binding, rooms=tuple(self._rooms.get(x, ()))) for x in bound if x.binding
+            ),
+        )
+        return simt.Shader(interface, (*bound, *shared), body)

@@ -1,0 +1,102 @@
+"""Running one task, and the variables that carry tiles round loops and out of branches."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+
+from kernwright.backends.simt import assignments, dot, reductions
+from kernwright.backends.simt import nodes as simt
+from kernwright.backends.simt.evaluation import Evaluator
+from kernwright.backends.simt.homes import Memory, Registers
+from kernwright.backends.simt.layout import Layout
+from kernwright.backends.simt.plan import Plan, Product, Task
+from kernwright.backends.simt.spreads import Spread
+from kernwright.backends.simt.sweeps import Chunk
+from kernwright.ir import nodes as ir
+
+
+class Tasks:
+    def __init__(self, evaluator: Evaluator, plan: Plan, layout: Layout) -> None:
+        self._evaluator, self._builder = evaluator, evaluator.builder
+        self._plan, self._layout = plan, layout
+        self._variables: dict[ir.Value, Registers | Memory] = {}
+
+    def _spreads(self, task: Task) -> tuple[Spread, ...]:
+        return self._layout.spreads[task][: len(task.shape)]
+
+    @contextmanager
+    def _chunks(self, task: Task) -> Iterator[Chunk]:
+        evaluator, spreads = self._evaluator, self._layout.spreads[task]
+        if isinstance(task.lead, Product):
+            loops = dot.multiplied(evaluator, self._plan, task.lead, task.shape, spreads)
+        elif task.lead is not None:
+            loops = reductions.scanned(evaluator, task.lead, task.shape, spreads)
+        else:
+            loops = evaluator.sweeper.chunks([evaluator.range(x) for x in task.shape], spreads)
+        with loops as chunk:
+            yield chunk
+
+    def run(self, key: Hashable) -> None:
+        """The task at a node, if it has one."""
+        if (task := self._plan.tasks.get(key)) is None:
+            return
+        evaluator, spreads = self._evaluator, self._spreads(task)
+        self._builder.sync()
+        if task.reduced:
+            reductions.reduce(evaluator, task, spreads)
+        elif task.store:
+            with self._chunks(task) as chunk:
+                assignments.store(evaluator, task.store, chunk, spreads)
+        else:
+            (tile,) = task.results
+            evaluator.homes[tile] = self._fill(
+                task, assignments.memory_for(evaluator, tile, spreads)
+            )
+
+    def _fill(self, task: Task, memory: Memory | None) -> Registers | Memory:
+        evaluator, (value,), (tile,) = self._evaluator, task.values, task.results
+        with self._chunks(task) as chunk:
+            return assignments.fill(
+                evaluator,
+                tile,
+                memory,
+                chunk,
+                self._spreads(task),
+                lambda x: evaluator.element(value, x),
+            )
+
+    def declare(self, variable: ir.Variable, values: tuple[ir.Value, ...]) -> None:
+        """Make room for a tile that is handed each of these values."""
+        tasks = [self._plan.tasks[value, variable] for value in values if value is not variable]
+        spreads, *others = map(self._spreads, tasks)
+        if any(other != spreads for other in others):
+            self._evaluator.evictions.from_registers.add(variable)
+        home: Registers | Memory | None = assignments.memory_for(self._evaluator, variable, spreads)
+        if home is None:
+            zero, declare = self._builder.constant(0, variable.dtype), self._builder.declare
+            variables = {
+                slots: declare("_".join((variable.name, *map(str, slots))), zero)
+                for slots in assignments.all_slots(spreads)
+            }
+            home = Registers(variable, spreads, variables)
+        self._variables[variable] = home
+
+    def hand_over(self, value: ir.Value, variable: ir.Variable) -> None:
+        if value is variable:
+            return
+        self._builder.sync()
+        home = self._variables[variable]
+        memory = home if isinstance(home, Memory) else None
+        filled = self._fill(self._plan.tasks[value, variable], memory)
+        if isinstance(home, Registers) and isinstance(filled, Registers):
+            for slots, target in home.values.items():
+                assert isinstance(target, simt.Variable)
+                self._builder.emit(simt.Assign(target, filled.values[slots]))
+
+    def read(self, variable: ir.Variable, *names: ir.Value) -> None:
+        """Let some tiles stand for what the variable holds now."""
+        home = self._variables[variable]
+        if isinstance(home, Registers):
+            here = self._builder.here
+            now = {slots: here(variable.name, value) for slots, value in home.values.items()}
+            home = Registers(variable, home.spreads, now)
+        self._evaluator.homes |= dict.fromkeys(names, home)

@@ -1,0 +1,33 @@
+"""The scalars that steer a workgroup, but that a shader compiler cannot see to be uniform."""
+
+from kernwright.backends.simt.facts import Facts
+from kernwright.ir import nodes as ir
+from kernwright.ir.traversal import operands, walk
+
+
+def doubtful_scalars(function: ir.Function, facts: Facts) -> set[ir.Value]:
+    """They are passed through workgroup memory, so that barriers may depend on them."""
+    sources: dict[ir.Value, list[ir.Value]] = {}
+    pending: list[ir.Value] = []
+    for node in walk(function.body):
+        if isinstance(node, ir.Value | ir.Store):
+            pending += (axis.extent for axis in node.shape)
+        elif node not in facts.met:
+            pending += operands(node)
+        if isinstance(node, ir.Loop):
+            for carry in node.carries:
+                sources[carry.current] = sources[carry.result] = [carry.initial, carry.following]
+        elif isinstance(node, ir.If):
+            sources |= {x.result: [x.if_true, x.if_false] for x in node.merges}
+
+    seen: set[ir.Value] = set()
+    doubtful: set[ir.Value] = set()
+    while pending:
+        if (value := pending.pop()) not in seen:
+            seen.add(value)
+            changes = isinstance(value, ir.Load) and facts.tensors[value.tensor].writable
+            if changes or any(operand.shape for operand in operands(value)):
+                doubtful.add(value)
+            else:
+                pending += operands(value) + sources.get(value, [])
+    return doubtful
