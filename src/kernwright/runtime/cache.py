@@ -20,6 +20,7 @@ def _compiler_digest() -> bytes:
         package / "dtypes.py",
         *(package / "ir").glob("*.py"),
         *(package / "backends").rglob("*.py"),
+        *(package / "backends").rglob("*.wgsl"),
     ]
     for file in sorted(files):
         digest.update(file.read_bytes())

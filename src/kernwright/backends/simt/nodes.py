@@ -109,6 +109,8 @@ class Store:
     index: Value
     values: tuple[Value, ...]
     atomic_add: bool = False
+    scattered: bool = False
+    """Whether other threads may store other values to the same element, of which one must stay."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

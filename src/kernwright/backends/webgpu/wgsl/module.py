@@ -22,11 +22,11 @@ _NOT_FOR_NAGA = re.compile(
     r"^[ \t]*(enable\s+subgroups|diagnostic\(\s*\w+\s*,\s*subgroup_uniformity\s*\))\s*;", re.M
 )
 _BUILTINS = {
-    "thread": "i32(thread_index)",
+    "thread": "i32(thread_id.x)",
     "group": "i32(group_id.x + group_id.y * group_counts.x)",
 }
 _PARAMETERS = [
-    "  @builtin(local_invocation_index) thread_index: u32,",
+    "  @builtin(local_invocation_id) thread_id: vec3u,",
     "  @builtin(workgroup_id) group_id: vec3u,",
     "  @builtin(num_workgroups) group_counts: vec3u,",
 ]
@@ -66,6 +66,10 @@ def print_shader(shader: Shader, target: Target) -> str:
         *(function for array in arrays.values() for function in array.functions),
         *definitions_for(main),
     ]
+    return _assemble(sections)
+
+
+def _assemble(sections: Iterable[str]) -> str:
     return "\n\n".join(filter(None, sections)) + "\n"
 
 

@@ -33,7 +33,7 @@ _PREDECLARED = """
     workgroupUniformLoad
 """
 _OURS = """
-    main Uniforms uniforms thread_index group_id group_counts
+    main Uniforms uniforms thread_id group_id group_counts
     slot place given given_mask before outcome
 """
 _TAKEN = frozenset(f"{_KEYWORDS} {_RESERVED} {_PREDECLARED} {_OURS}".split())

@@ -1,12 +1,13 @@
 """The operations of the thread-level IR as WGSL expressions. Each operand is printed once."""
 
+import math
 from collections.abc import Sequence
 
 from kernwright import dtypes
 from kernwright.backends.webgpu.wgsl.conversions import bitcast, cast
 from kernwright.backends.webgpu.wgsl.integers import SYMBOLS, integer_operation
 from kernwright.backends.webgpu.wgsl.syntax import Code, binary, call, unary
-from kernwright.backends.webgpu.wgsl.values import TYPES
+from kernwright.backends.webgpu.wgsl.values import TYPES, literal
 from kernwright.dtypes import DType
 from kernwright.ir.nodes import COMPARISONS
 
@@ -64,8 +65,13 @@ def _float_operation(op: str, a: Code, *rest: Code) -> Code:
         a, rest = rest[0], (a,)
     if op == "pow" and rest[0].constant in (2, 3):
         return call("square" if rest[0].constant == 2 else "cube", a)
+    # Drivers simplify arithmetic with a constant zero as if all floats were finite.
     if op == "mul" and rest[0].constant == 0:
         return call("times_zero", a, *rest)
+    if op == "div" and rest[0].constant == 0:
+        return binary(a, "*", literal(math.copysign(math.inf, rest[0].constant), dtypes.float32))
+    if op == "div" and a.constant == 0:
+        return call("times_zero", binary(Code("1.0f"), "/", rest[0]), a)
     if op in _FLOAT_FUNCTIONS:
         return call(_FLOAT_FUNCTIONS[op], a, *rest)
     if op == "ne":

@@ -84,7 +84,7 @@ class BodyPrinter:
     def _let(self, hint: str, value: Code) -> Code:
         name = self._names.fresh(hint)
         self._lines.append(f"let {name} = {value};")
-        return Code(name)
+        return Code(name, constant=value.constant)
 
     def _reusable(self, hint: str, value: Code) -> Code:
         simple = value.constant is not None or value.text.isidentifier()

@@ -22,7 +22,7 @@ class Code:
     text: str
     rank: Rank = Rank.PRIMARY
     constant: Number | None = None
-    """The value, if this is a literal."""
+    """The value, if this is a literal or names one."""
 
     def __str__(self) -> str:
         return self.text
