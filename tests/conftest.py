@@ -39,6 +39,7 @@ def pytest_configure(config):
     patch.setenv("KERNWRIGHT_HOME", folder)
     if name := config.getoption("--mimic"):
         runpy.run_path(str(Path(__file__).with_name("mimicry.py")))["mimic"](name, patch)
+    runpy.run_path(str(Path(__file__).with_name("tint.py")))["validate_shaders"](patch)
     config.add_cleanup(patch.undo)
     config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
 

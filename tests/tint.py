@@ -1,4 +1,4 @@
-"""A pytest plugin: every shader that a test prints must also pass Tint, Chrome's WGSL compiler.
+"""Every shader that a test prints must also pass Tint, Chrome's WGSL compiler.
 
 naga, which compiles the shaders that the tests run, accepts much that Tint refuses.
 """
@@ -11,8 +11,6 @@ import os
 import pytest
 
 from kernwright.backends.webgpu.wgsl import module
-
-INSTALLED = importlib.util.find_spec("pydawn") is not None
 
 
 @functools.cache
@@ -45,14 +43,8 @@ def complaint_about(source):
     return utils.pop_error(device) or ""
 
 
-@pytest.fixture(scope="session")
-def tint(require):
-    require("pydawn")
-    return complaint_about
-
-
-def pytest_configure(config):
-    if not (INSTALLED or os.environ.get("CI")):
+def validate_shaders(patch):
+    if not (importlib.util.find_spec("pydawn") or os.environ.get("CI")):
         return
     assemble = module._assemble
 
@@ -63,6 +55,4 @@ def pytest_configure(config):
             pytest.fail(f"Tint refuses a shader: {complaint}", pytrace=False)
         return source
 
-    patch = pytest.MonkeyPatch()
     patch.setattr(module, "_assemble", assemble_and_validate)
-    config.add_cleanup(patch.undo)

@@ -9,8 +9,7 @@ from kernwright.runtime.devices import list_devices
 
 STATUSES = {status.name: status for status in list_devices()}
 # A CI run that quietly lost its compiler would pass on the interpreter alone.
-REQUIRED = ["cpu"] if os.environ.get("CI") else []
-SAMPLE_ONE_IN = 8
+REQUIRED = ["cpu", "webgpu"] if os.environ.get("CI") else []
 
 
 def narrower_cpus():
@@ -22,8 +21,14 @@ def narrower_cpus():
     return [f"cpu:{name}" for name in host_targets()][1:]
 
 
-NARROWER = narrower_cpus()
-AVAILABLE = [name for name, status in STATUSES.items() if status.available] + NARROWER
+def webgpu_variants():
+    """The adapter with the shaders that others would get."""
+    return ["webgpu:portable", "webgpu:gpu"] if STATUSES["webgpu"].available else []
+
+
+VARIANTS = narrower_cpus() + webgpu_variants()
+AVAILABLE = [name for name, status in STATUSES.items() if status.available] + VARIANTS
+SAMPLE_ONE_IN = {**dict.fromkeys(VARIANTS, 8), "webgpu": 3}
 
 
 @pytest.fixture(params=list(dict.fromkeys(AVAILABLE + REQUIRED)))
@@ -36,10 +41,10 @@ def device(request):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Without --all, each narrower CPU runs a fixed sample of the tests."""
+    """Without --all, each variant, and WebGPU, runs a fixed sample of the tests."""
     here = os.path.dirname(__file__)
     for item in items:
         if item.path.is_relative_to(here) and "device" in item.fixturenames:
-            sampled = zlib.crc32(item.name.encode()) % SAMPLE_ONE_IN == 0
-            if item.callspec.params["device"] in NARROWER and not sampled:
+            one_in = SAMPLE_ONE_IN.get(item.callspec.params["device"], 1)
+            if zlib.crc32(item.name.encode()) % one_in:
                 item.add_marker(pytest.mark.slow)

@@ -1,7 +1,6 @@
 """Builds small shaders by hand, and runs them on wgpu with nothing of ours in between."""
 
 import functools
-import os
 
 import numpy as np
 import pytest
@@ -52,15 +51,11 @@ def _open_device():
     import wgpu
 
     adapters = [x for x in wgpu.gpu.enumerate_adapters_sync() if x.info["backend_type"] != "OpenGL"]
-    if not adapters:
-        return None
     features = sorted(adapters[0].features & {"shader-f16", "subgroup"})
     return adapters[0].request_device_sync(required_features=features)
 
 
 def device(feature=None):
-    if _open_device() is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no WebGPU adapter")
     if feature and feature not in _open_device().features:
         pytest.skip(f"the adapter lacks {feature}")
     return _open_device()

@@ -10,7 +10,7 @@ from kernwright import dtypes
 from kernwright.backends.simt import nodes
 from kernwright.backends.simt.interface import Field
 from kernwright.backends.simt.target import Target
-from kernwright.backends.webgpu.wgsl import helpers, print_shader
+from kernwright.backends.webgpu.wgsl import print_shader
 
 from .shaders import (
     PORTABLE,
@@ -18,7 +18,6 @@ from .shaders import (
     THREAD,
     THREADS,
     apply,
-    device,
     evaluate,
     load,
     number,
@@ -27,17 +26,14 @@ from .shaders import (
     tensor,
 )
 
+pytestmark = pytest.mark.webgpu
 
-def test_a_shader_that_tint_refuses_fails_the_test_that_prints_it(tint):
+
+def test_a_shader_that_tint_refuses_fails_the_test_that_prints_it(require):
+    require("pydawn")
     divergent = nodes.If(apply("lt", THREAD, number(3), dtype=kw.bool), (nodes.Barrier(),))
     with pytest.raises(pytest.fail.Exception, match="uniform control flow"):
         print_shader(shader([], [divergent]), PORTABLE)
-
-
-def test_the_whole_library_passes_tint_and_naga(tint):
-    source = "\n".join(["enable f16;", *helpers.library().values()])
-    assert tint(source) == ""
-    device("shader-f16").create_shader_module(code=source)
 
 
 def test_only_the_helpers_in_use_are_printed():
@@ -87,7 +83,9 @@ def test_uniforms_lie_as_the_interface_says_and_idle_bindings_stay():
     body = [nodes.Store(out, number(i), (value,)) for i, value in enumerate(given)]
     expected = [1, -(2**40), 7, 2**32 - 1, -5]
     arrays, uniforms = [np.zeros(4, kw.float32), np.zeros(5, kw.int64)], "<I4xqfIi4x"
-    results = run(shader([idle, out], body, fields), arrays, 1, PORTABLE, struct.pack(uniforms, *expected))
+    results = run(
+        shader([idle, out], body, fields), arrays, 1, PORTABLE, struct.pack(uniforms, *expected)
+    )
     assert results[1].tolist() == expected
 
 

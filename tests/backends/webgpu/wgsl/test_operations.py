@@ -12,6 +12,7 @@ from kernwright.backends.interpreter.conversion import convert
 
 from .shaders import apply, evaluate, number, random_bits
 
+pytestmark = pytest.mark.webgpu
 BINARY = {
     **{"add": "+", "sub": "-", "mul": "*", "floordiv": "//", "mod": "%", "pow": "**"},
     **{"and": "&", "or": "|", "xor": "^", "shl": "<<", "shr": ">>"},
@@ -109,7 +110,9 @@ def test_float_constants_may_overflow_and_be_infinite_or_nan(op):
 
 def test_float_remainders_are_exact_for_any_quotient():
     a, b = pairs(kw.float32)
-    remainder, quotient = evaluate(lambda x, y: [apply(op, x, y) for op in ("mod", "floordiv")], a, b)
+    remainder, quotient = evaluate(
+        lambda x, y: [apply(op, x, y) for op in ("mod", "floordiv")], a, b
+    )
     assert_same(remainder, arithmetic.binary("%", a, b))
     np.testing.assert_allclose(quotient, arithmetic.binary("//", a, b), 4e-7)
 
@@ -121,7 +124,6 @@ def test_powers_stay_accurate_up_to_overflow():
     a, b = pairs(kw.float32)
     a, b = np.append(a, base).astype(np.float32), np.append(b, exponent).astype(np.float32)
     (result,) = evaluate(lambda x, y: [apply("pow", x, y)], a, b)
-    e=arithmetic.binary("**", a, b);i=~np.isclose(result,e,1e-6,2.**-125,True);print(a[i],b[i],result[i],e[i])#DEBUG
     np.testing.assert_allclose(result, arithmetic.binary("**", a, b), 8 * 2.0**-23, 2.0**-125)
 
 

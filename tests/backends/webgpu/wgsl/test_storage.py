@@ -24,6 +24,7 @@ from .shaders import (
     tensor,
 )
 
+pytestmark = pytest.mark.webgpu
 COUNT = 1024
 FOURS = apply("mul", POSITION, number(4))
 WINDOWS = [pytest.param(1, id="whole"), pytest.param(4, id="windows")]
@@ -89,7 +90,10 @@ def test_every_atomic_addition_counts(dtype, windows):
 @pytest.mark.parametrize("dtype", [kw.float32, kw.int64], ids=str)
 def test_workgroup_memory_and_a_barrier_that_depends_on_it(dtype):
     source, out = tensor("x", dtype), tensor("out", dtype, True)
-    staged, flag = nodes.Buffer("staged", dtype, length=256), nodes.Buffer("flag", kw.int32, None, 1)
+    staged, flag = (
+        nodes.Buffer("staged", dtype, length=256),
+        nodes.Buffer("flag", kw.int32, None, 1),
+    )
     mine, go = load(source, FOURS, 4), load(flag, number(0), uniform=True)
     theirs = load(staged, apply("sub", number(255), THREAD))
     inside = (nodes.Store(staged, FOURS, lanes(mine)), nodes.Barrier(), theirs)

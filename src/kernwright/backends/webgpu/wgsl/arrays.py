@@ -127,4 +127,7 @@ class Array:
             for label, window in zip(labels, self.windows, strict=True)
             for line in braced(label, at(f"{window}[place]"))
         ]
-        return [f"let place = u32(slot) % {slots}u;", *braced(f"switch u32(slot) / {slots}u", cases)]
+        return [
+            f"let place = u32(slot) % {slots}u;",
+            *braced(f"switch u32(slot) / {slots}u", cases),
+        ]

@@ -91,7 +91,8 @@ fn pow_f32(base: f32, exponent: f32) -> f32 {
   let odd = whole & !(floor(exponent * 0.5f) == exponent * 0.5f);
   let undefined = is_nan(base) | is_nan(exponent) | (ordinary & (bitcast<i32>(base) < 0) & !whole);
   let result = nan_where(select(size, with_sign_of(size, base), odd), undefined);
-  return select(result, 1.0f, !is_nonzero(exponent) | (bitcast<u32>(base) == 0x3f800000u));
+  let unchanged = (bitcast<u32>(base) == 0x3f800000u) | (bitcast<u32>(exponent) == 0x3f800000u);
+  return select(1.0f, select(result, base, unchanged), is_nonzero(exponent));
 }
 
 // Unlike `clamp`, this passes a NaN on.
