@@ -18,6 +18,7 @@ from kernwright.backends.webgpu.driver.pipelines import Pipeline, Slot, Source
 from kernwright.backends.webgpu.driver.probes import probe_loop_cap, probe_subgroup
 from kernwright.backends.webgpu.driver.queue import Queue
 from kernwright.backends.webgpu.program import Cache, wgsl_shaders
+from kernwright.backends.webgpu.wgsl import for_wgpu
 from kernwright.errors import DeviceError
 from kernwright.hardware.resources import SHORT_AXIS, Resources, Workgroups
 from kernwright.ir import nodes as ir
@@ -67,7 +68,7 @@ class WebGpuDevice:
         buffers = [binding for binding in interface.bindings for _ in range(binding.windows)]
         for number, binding in enumerate(buffers, 1):
             slots.append(Slot(0, number, "read_write" if binding.writable else "read"))
-        return self.memory.pipeline(Source(text, tuple(slots)))
+        return self.memory.pipeline(Source(for_wgpu(text), tuple(slots)))
 
     def dispatch(
         self,

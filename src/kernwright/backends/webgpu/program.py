@@ -8,7 +8,9 @@ from typing import TypeAlias
 from kernwright.backends.simt.facts import Facts
 from kernwright.backends.simt.host import loop_cap
 from kernwright.backends.simt.host.shaders import Code, Shaders
+from kernwright.backends.simt.lowering import lower
 from kernwright.backends.simt.target import Target
+from kernwright.backends.webgpu.wgsl import print_shader
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
 
@@ -29,10 +31,6 @@ def wgsl_shaders(
 def _generate(
     options: Options, target: Target, phase: ir.Function, facts: Facts, repeats: int
 ) -> Code:
-    import importlib
-
-    lower = importlib.import_module("kernwright.backends.simt.lowering").lower
-    print_shader = importlib.import_module("kernwright.backends.webgpu.wgsl").print_shader
     shader = lower(phase, facts, options, target)
     text = print_shader(shader, target)
     if target.loop_cap is None or not _LOOP.search(text):
