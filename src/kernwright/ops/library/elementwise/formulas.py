@@ -105,7 +105,7 @@ def elementwise_op(
         cost=cost,
         reference=functools.partial(evaluate, "reference"),
         bound=functools.partial(evaluate, "bound"),
-        space=lambda *arrays, **attributes: mapping.SPACE,
+        space=mapping.space,
         default=default,
         slab=_slab,
         peers={"torch": with_torch},

@@ -14,7 +14,7 @@ from kernwright.ir.options import Options
 from kernwright.ops.definition import Cost, Prepared
 from kernwright.ops.library.attributes import check_integer
 from kernwright.ops.library.blocks import divide, equal_block
-from kernwright.ops.library.elementwise import layout
+from kernwright.ops.library.elementwise import gpu_configs, layout
 from kernwright.runtime.devices import get_device
 from kernwright.runtime.kernel import kernel, launcher
 from kernwright.tuner.space import Config, Space
@@ -22,7 +22,7 @@ from kernwright.tuner.space import Config, Space
 Run: TypeAlias = Callable[..., None]
 """Takes the output and then the inputs."""
 
-SPACE = Space(
+_CPU_SPACE = Space(
     {
         "BLOCK": [4096, 16384, 65536],
         "PREFETCH": [0, 1024, 2048, 4096],
@@ -115,20 +115,30 @@ def with_config(prepare: Callable[..., Run]) -> Prepared:
         *inputs: HostArray,
         out: HostArray,
         BLOCK: int,
-        PREFETCH: int,
-        STREAMING: bool,
         UNROLL: int,
+        PREFETCH: int = 0,
+        STREAMING: bool = False,
+        WORKGROUP_SIZE: int | None = None,
         **attributes: Any,
     ) -> Run:
         check_integer("the config", "BLOCK", BLOCK, 1)
-        options = Options(prefetch=PREFETCH, streaming=STREAMING, unroll=UNROLL)
+        options = Options(
+            prefetch=PREFETCH, streaming=STREAMING, unroll=UNROLL, workgroup_size=WORKGROUP_SIZE
+        )
         return prepare(BLOCK, options, out, *inputs, **attributes)
 
     return Prepared(from_config)
 
 
+def space(*arrays: HostArray, **attributes: Any) -> Space:
+    workgroups = get_device().resources.workgroups
+    return gpu_configs.space(workgroups) if workgroups else _CPU_SPACE
+
+
 def default_config(elements: int, cost: Cost, costly: bool = False) -> Config:
     """Equal blocks for each thread that has enough work to be worth waking."""
+    if workgroups := get_device().resources.workgroups:
+        return gpu_configs.default(elements, workgroups)
     threads = min(max(elements // (4096 if costly else 16384), 1), get_device().threads)
     parts = threads * divide(max(elements, 1), threads * SHORT_AXIS)
     block = max(equal_block(elements, parts, 64), 4096)

@@ -20,7 +20,9 @@ from kernwright.ops.library.elementwise import mapping
 from kernwright.ops.library.elementwise.formulas import one_dtype
 from kernwright.ops.library.movement.copying import copy, movement_op, prepare_copy, reshaped
 from kernwright.runtime.array import temporary
+from kernwright.runtime.devices import get_device
 from kernwright.runtime.kernel import kernel, launcher
+from kernwright.runtime.transfers import is_gpu
 
 Step: TypeAlias = Callable[[HostArray, Sequence[HostArray]], None]
 """One launch, given the output and all the inputs."""
@@ -100,7 +102,8 @@ def prepare(
     axis %= out.ndim
     shape, inner = (math.prod(out.shape[:axis]), -1), math.prod(out.shape[axis + 1 :])
     edges = itertools.pairwise([0, *itertools.accumulate(x.shape[axis] for x in inputs)])
-    takes_batches = _has_contiguous_rows(out, shape)
+    # A GPU has few bindings, and queues launches without waiting for them.
+    takes_batches = not is_gpu(get_device()) and _has_contiguous_rows(out, shape)
     steps: list[Step] = []
     kinds: dict[object, list[_Member]] = {}
     for number, (x, (start, stop)) in enumerate(zip(inputs, edges, strict=True)):

@@ -76,7 +76,7 @@ def movement_op(
         outputs=outputs,
         cost=cost,
         reference=reference,
-        space=lambda *arrays, **attributes: mapping.SPACE,
+        space=mapping.space,
         default=default,
         bound=lambda *arrays, **attributes: [0.0],
         peers={"torch": with_torch},

@@ -15,7 +15,9 @@ from kernwright.ops.library.reductions.cost import moved_once
 from kernwright.ops.library.reductions.sums import ROUNDING, exact, result_dtype
 from kernwright.ops.library.reductions.tiles import blocks
 from kernwright.ops.library.reductions.tiling import RowKernel
+from kernwright.runtime.devices import get_device
 from kernwright.runtime.kernel import kernel
+from kernwright.runtime.transfers import is_gpu
 
 _LOWEST = float(np.finfo(np.float32).min)
 
@@ -28,9 +30,10 @@ def softmax(
     block: int,
     KEPT: kw.Const[int],
     ROWS: kw.Const[int],
+    STAGES: kw.Const[bool],
 ) -> None:
     # Where a tile cannot keep the exponentials until their sum is known, `out` does, if it can.
-    staged = out.dtype == kw.float32 and (partials is not None or kw.static(block > SHORT_AXIS))
+    staged = STAGES and (partials is not None or kw.static(block > SHORT_AXIS))
     for *rows, k in kw.grid(x.shape, blocks(KEPT, ROWS, block)):
         v = x[*rows, k].astype(out.dtype)
         # A part of a row that is all -inf must add up to 0, not NaN.
@@ -61,6 +64,8 @@ _ROWS = RowKernel(softmax, least_shared=1 << 12, revisits=True, writes_rows=True
 def prepare(
     x: HostArray, *, out: HostArray, axis: int = -1, dtype: Any = None, **config: Any
 ) -> Callable[..., None]:
+    # A GPU computes an exponential more quickly than it stores one.
+    config["STAGES"] = out.dtype == dtypes.float32 and not is_gpu(get_device())
     run = _ROWS.prepare((axis % x.ndim,), [x, out], (), [(dtypes.float32, (2,))], **config)
     return lambda out, x: run(x, out)
 

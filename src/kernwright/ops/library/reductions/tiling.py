@@ -17,6 +17,7 @@ from kernwright.hardware.resources import SHORT_AXIS
 from kernwright.ir.options import Options
 from kernwright.ops.library.attributes import check_integer
 from kernwright.ops.library.blocks import divide, equal_block
+from kernwright.ops.library.reductions import gpu_tiling
 from kernwright.ops.library.reductions.layout import Layout, Shape, lay_out
 from kernwright.runtime.array import temporary
 from kernwright.runtime.devices import get_device
@@ -58,8 +59,11 @@ class RowKernel:
         *,
         ROWS: int,
         SPLITS: int,
-        PREFETCH: int,
+        PREFETCH: int = 0,
         STREAMING: bool = False,
+        WORKGROUP_SIZE: int | None = None,
+        ROW_THREADS: int | None = None,
+        UNROLL: int | None = None,
         **constants: Any,
     ) -> Callable[..., None]:
         """Gives `f(*arrays, *statistics)`, which are as `lay_out` takes them.
@@ -75,9 +79,13 @@ class RowKernel:
         block = _block(layout, SPLITS)
         parts = divide(layout.shape[layout.kept], block)
         alone = SPLITS == 1 and layout.rows * layout.length < 2 * self.least_shared
-        unroll = 4 if layout.side_by_side or layout.shape[-1] >= 32 else 1
         options = Options(
-            prefetch=PREFETCH, streaming=STREAMING, unroll=unroll, threads=1 if alone else None
+            prefetch=PREFETCH,
+            streaming=STREAMING,
+            unroll=UNROLL or (4 if layout.side_by_side or layout.shape[-1] >= 32 else 1),
+            threads=1 if alone else None,
+            workgroup_size=WORKGROUP_SIZE,
+            row_threads=ROW_THREADS,
         )
         run = launcher(self.kernel, options, KEPT=layout.kept, ROWS=ROWS, **constants)
         changes = [(number, view.of) for number, view in enumerate(layout.views) if view]
@@ -98,6 +106,8 @@ class RowKernel:
 
     def default(self, x: HostArray, axes: Shape) -> Config:
         layout, device = lay_out(axes, [x]), get_device()
+        if workgroups := device.resources.workgroups:
+            return gpu_tiling.default(layout, workgroups, self.revisits)
         length, count = max(layout.length, 1), max(layout.shape[layout.kept - 1], 1)
         splits = 1
         if not layout.side_by_side:
@@ -123,7 +133,10 @@ class RowKernel:
         return config
 
     def space(self, x: HostArray, axes: Shape) -> Space:
-        layout, splits = lay_out(axes, [x]), self.default(x, axes)["SPLITS"]
+        layout, default = lay_out(axes, [x]), self.default(x, axes)
+        if workgroups := get_device().resources.workgroups:
+            return gpu_tiling.space(layout, workgroups, default)
+        splits = default["SPLITS"]
         counts = _COLUMN_COUNTS if layout.side_by_side else _ROW_COUNTS
         most = max(4 * layout.shape[layout.kept - 1], counts[0])
         others = (splits // 2, 2 * splits, get_device().threads * splits)
