@@ -28,7 +28,7 @@ def vector_at(chunk: Chunk, point: Point, axis: int) -> list[Point]:
 
 def store(evaluator: Evaluator, node: ir.Store, chunk: Chunk, spreads: Sequence[Spread]) -> None:
     builder, buffer = evaluator.builder, evaluator.resources.tensor(node.tensor)
-    axis = evaluator.vector_axis(node)
+    axis, scattered = evaluator.vector_axis(node), any(x.start.shape for x in node.indices)
     for point in chunk.points():
         index, lane, allowed = evaluator.locate(node, point)
         if lane and not node.atomic_add:
@@ -41,7 +41,7 @@ def store(evaluator: Evaluator, node: ir.Store, chunk: Chunk, spreads: Sequence[
         values = tuple(evaluator.element(node.value, x) for x in points)
         mask = evaluator.mask(node, point)
         wanted = builder.all_of((is_real(evaluator, point, spreads), allowed, mask))
-        builder.emit_if(wanted, simt.Store(buffer, index, values, node.atomic_add))
+        builder.emit_if(wanted, simt.Store(buffer, index, values, node.atomic_add, scattered))
 
 
 def memory_for(evaluator: Evaluator, tile: ir.Value, spreads: Sequence[Spread]) -> Memory | None:
