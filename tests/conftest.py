@@ -1,5 +1,6 @@
 """What every test shares: a throwaway home, the slow tests' switch and seeded property tests."""
 
+import contextlib
 import importlib
 import os
 import runpy
@@ -70,6 +71,19 @@ def open_webgpu():
 def webgpu():
     """The device. Without an adapter the test is skipped, but in CI it fails."""
     return open_webgpu()
+
+
+@pytest.fixture(scope="session")
+def webgpu_peer(webgpu, require):
+    """Skips where ONNX Runtime cannot be had on this adapter, as with Mesa 22."""
+    from kernwright.bench.peers.roster import Roster
+    from kernwright.ops.registry import find_op
+
+    require("onnxruntime_ep_webgpu")
+    with contextlib.closing(Roster(1, gpu=webgpu)) as roster:
+        roster.libraries_for(find_op("ai.onnx.Add"))
+    if "WebGPU provider" in (reason := roster.missing.get("onnxruntime", "")):
+        pytest.skip(reason)
 
 
 @pytest.fixture

@@ -22,7 +22,10 @@ def probed_rows(monkeypatch):
 
 def machine(*peaks):
     rates = iter(peaks)
-    return MachineLimits(SimpleNamespace(name="cpu", peak_flops=lambda: next(rates, None)))
+    resources = get_device("cpu").resources
+    return MachineLimits(
+        SimpleNamespace(resources=resources, software=False, peak_flops=lambda: next(rates, None))
+    )
 
 
 def test_the_slower_of_compute_and_bandwidth_is_the_limit(probed_rows):

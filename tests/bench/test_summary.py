@@ -66,3 +66,10 @@ def test_families_have_their_own_means():
     assert (norms.family, norms.cases, norms.lowest_speedup) == ("norm", 2, 0.5)
     assert norms.speedup_geomean == pytest.approx(1)
     assert (others.family, others.cases) == ("other", 1)
+
+
+def test_an_ops_mean_spans_its_dtypes():
+    cases = [timed("a", speedup=8.0), timed("b", speedup=0.5, dtype="float16")]
+    products, gelu = summarize_cases([*cases, timed("c", speedup=3.0, op="Gelu")]).ops
+    assert (products.op, products.cases, products.lowest_speedup) == ("MatMul", 2, 0.5)
+    assert (products.speedup_geomean, gelu.speedup_geomean) == pytest.approx((2, 3))

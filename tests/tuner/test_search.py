@@ -6,6 +6,7 @@ import statistics
 
 import pytest
 
+from kernwright.errors import DeviceLostError
 from kernwright.tuner.search import Search, Subject
 from kernwright.tuner.space import Space
 
@@ -148,3 +149,15 @@ def test_a_huge_space(clock):
 def test_the_finals_fit_in_the_budget_for_short_and_long_calls(clock, scale):
     Machine(clock, lambda config: scale * bowl(config)).search().run(2.0)
     assert 1.5 < clock.now < 2.3
+
+
+def test_a_lost_device_ends_the_search_and_only_one_config_is_blamed(clock):
+    def fault(config):
+        if len(machine.checked) >= 3:
+            raise DeviceLostError("gone")
+
+    machine = Machine(clock, fault=fault)
+    search = machine.search()
+    with pytest.raises(DeviceLostError):
+        search.run(2.0)
+    assert [trial.reason is None for trial in search.trials] == [True, True, False]

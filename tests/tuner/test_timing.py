@@ -4,7 +4,14 @@ import random
 import numpy as np
 import pytest
 
-from kernwright.tuner.timing import Timing, is_faster, measure, measure_interleaved, summarize
+from kernwright.tuner.timing import (
+    Timing,
+    is_faster,
+    measure,
+    measure_interleaved,
+    queued,
+    summarize,
+)
 
 
 @pytest.mark.parametrize(("count", "low"), [(1, 1), (6, 1), (9, 2), (20, 6), (100, 40)])
@@ -65,3 +72,32 @@ def test_a_better_median_that_loses_half_of_the_rounds_is_not_faster():
     assert is_faster(timing(9, 9, 9, 9, 9, 15), default, 0.98)
     assert not is_faster(timing(5, 5, 5, 11, 11, 11), default, 0.98)
     assert not is_faster(timing(*[9.9] * 6), default, 0.98)
+
+
+class QueueOfWork:
+    """Launches return at once. A wait costs 0.3 ms, on top of the work."""
+
+    def __init__(self, clock, seconds):
+        self.clock, self.seconds, self.pending, self.launches = clock, seconds, 0.0, 0
+
+    def launch(self):
+        self.pending += self.seconds
+        self.launches += 1
+
+    def wait(self):
+        self.clock.advance(self.pending + 3e-4)
+        self.pending = 0.0
+
+
+@pytest.mark.parametrize("seconds", [1e-5, 1e-3, 0.1])
+def test_queued_work_is_waited_for_and_the_wait_is_shared(clock, seconds):
+    device = QueueOfWork(clock, seconds)
+    device.pending = 5.0  # An upload.
+    timing = measure(queued(device.launch, device.wait, clock), clock=clock)
+    assert seconds < timing.low <= timing.high < 1.2 * seconds
+
+
+def test_a_slow_queued_call_is_made_once(clock):
+    device = QueueOfWork(clock, 10.0)
+    timing = measure(queued(device.launch, device.wait, clock), seconds=1.5, clock=clock)
+    assert (device.launches, timing.samples) == (1, 1)

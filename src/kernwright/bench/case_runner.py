@@ -1,5 +1,6 @@
 """One case from start to end: generate, tune, verify, time, rate."""
 
+import contextlib
 import gc
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,23 +8,27 @@ from typing import Any
 
 from kernwright.bench.limits import Limit, MachineLimits
 from kernwright.bench.peers.allocator import reusing_memory
+from kernwright.bench.peers.process import PeerError
 from kernwright.bench.peers.roster import Roster, native_arithmetic
-from kernwright.bench.peers.trial import try_peers
+from kernwright.bench.peers.trial import left_out_warning, try_peers
 from kernwright.bench.race import Race, race
 from kernwright.bench.rating import describe_work, with_times
 from kernwright.bench.results import CaseResult, Rejection, Work, unused_tunables_warning
 from kernwright.bench.verification import Verifier, check_room_to_verify, make_verifier
-from kernwright.errors import Error, InputError
+from kernwright.errors import DeviceLostError, Error, InputError
 from kernwright.hardware.host import cpu_flags
 from kernwright.manifests.binding import BoundCase, bind_case
 from kernwright.manifests.generators import generate
 from kernwright.manifests.records import BrokenCase, Case, case_message
 from kernwright.ops.call import Call
 from kernwright.ops.loading import describe_exception
-from kernwright.ops.tuning import choose_config, forget_config
+from kernwright.ops.tuning import bind_for_timing, choose_config, forget_config
 from kernwright.runtime.array import host_empty
 from kernwright.runtime.devices import Device, default_device
+from kernwright.runtime.transfers import is_gpu
 from kernwright.tuner.space import Config
+
+_STARVED = "the tuning budget allowed only the default config; a larger --tune searches on"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +42,23 @@ class Bench:
     roster: Roster | None = None
 
 
+class LostInCase(Exception):
+    """The device was lost, so no later case can run."""
+
+    def __init__(self, result: CaseResult) -> None:
+        super().__init__(result.message)
+        self.result = result
+
+
 def run_case(
     case: Case | BrokenCase, bench: Bench, on_step: Callable[[str], None] = lambda step: None
 ) -> CaseResult:
-    """Raises nothing but `KeyboardInterrupt`: whatever else happens is the case's result."""
+    """Raises only `KeyboardInterrupt` and `LostInCase`: anything else is the case's result."""
     runner = _CaseRunner(case, bench, on_step)
     if isinstance(case, BrokenCase):
         return replace(runner.result, message=case.message)
+    if case.skip_gpu and is_gpu(bench.device):
+        return replace(runner.result, status="skipped", message=case.skip_gpu)
     try:
         with default_device(bench.device.name):
             runner.run(case)
@@ -54,6 +69,8 @@ def run_case(
         unbound = isinstance(error, InputError) and runner.result.work is None
         message = str(error) if unbound else case_message(case, cause)
         runner.result = replace(runner.result, status="error", message=message)
+        if isinstance(error, DeviceLostError):
+            raise LostInCase(runner.result) from None
     if runner.result.status == "error" or runner.result.rejected:
         gc.collect()  # A traceback in a cycle would keep this case's tensors through the next.
     return runner.result
@@ -82,8 +99,14 @@ class _CaseRunner:
         bound = bind_case(case)
         work = describe_work(bound)
         self._record(*bound.warnings, op=bound.op.name, family=bound.op.family, work=work)
-        check_room_to_verify(bound)
-        times = self._verify_and_time(bound, work)
+        check_room_to_verify(bound, self._bench.device)
+        if is_gpu(self._bench.device):
+            self._bench.device.trim()  # The last case's buffers are unlikely to fit this one.
+        try:
+            times = self._verify_and_time(bound, work)
+        finally:
+            if self._bench.roster is not None:
+                self._bench.roster.end_case()
         if times is not None and self._bench.limits is not None:
             # By now the case's tensors are gone, and leave room for the bandwidth probe.
             limit = self._limit(self._bench.limits, bound, work, times.ours.median)
@@ -108,7 +131,7 @@ class _CaseRunner:
         times = None
         if mismatch is None and self._bench.limits is not None:
             verifier = replace(verifier, exact=None)  # Its inputs are as large as the case's.
-            with reusing_memory():
+            with contextlib.nullcontext() if is_gpu(call.device) else reusing_memory():
                 times = self._time(verifier, config)
             if later := verifier.check_on_data(config):
                 mismatch = (
@@ -140,6 +163,8 @@ class _CaseRunner:
             config_source=choice.source,
             configs_evaluated=choice.evaluated,
         )
+        if choice.starved:
+            self._record(_STARVED)
         if rejected := tuple(Rejection(t.config, t.reason or "") for t in choice.rejected):
             reason = rejected[0].reason.partition("\n")[0]
             more = f" and {len(rejected) - 1} more" if len(rejected) > 1 else ""
@@ -156,12 +181,20 @@ class _CaseRunner:
         libraries = roster.libraries_for(call.op) if roster else {}
         trial = try_peers(libraries, call, verifier.judge)
         self._record(*trial.warnings, peers_left_out=trial.left_out)
-        if trial.entrants:
+        if trial.entrants and not is_gpu(call.device):
             given = (array.dtype for array in call.inputs if array is not None)
             self._record(peer_arithmetic=native_arithmetic(given, cpu_flags()))
         self._on_step("timing")
-        times = race(call.bind(config), trial.entrants)
+        ours = bind_for_timing(call, config)
+        try:
+            times = race(ours, trial.entrants)
+        except PeerError as error:  # Only a GPU's one peer has a process that can end.
+            (name,) = libraries
+            self._record(left_out_warning(name, str(error)), peers_left_out={name: str(error)})
+            times = race(ours, ())
         self._record(*times.warnings)
+        if is_gpu(call.device):
+            self._record(device_seconds=call.device.time(call.bind(config)))
         return times
 
     def _limit(
@@ -174,6 +207,8 @@ class _CaseRunner:
             if flops and bound.op.family == "int8":  # One lane takes several products of bytes.
                 flops /= self._bench.device.resources.byte_group
             return limits.limit(flops, work.bytes, written, achieved=seconds)
+        except DeviceLostError:
+            raise
         except Error as error:
             self._record(f"could not measure the machine's limit: {error}")
             return None

@@ -1,45 +1,18 @@
 """The machine's measured limits: peak arithmetic, and bandwidth at each working-set size."""
 
-import functools
 import math
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 from kernwright import dtypes
-from kernwright import language as kw
+from kernwright.bench.probes import ROW, gpu_peak_flops, stream_rates
 from kernwright.hardware.host import host_cpu
-from kernwright.ir.options import Options
-from kernwright.runtime.array import host_empty
 from kernwright.runtime.devices import Device
-from kernwright.runtime.kernel import kernel
-from kernwright.tuner.timing import time_batch
+from kernwright.runtime.transfers import is_gpu
 
 _PEAK_TRIES = 5
 _MORE_PROBES = 4
-_SECONDS_PER_PROBE = 0.02
-_ROW = 1024
 _SIZES_PER_DOUBLING = 4
-# The first of each suits the caches, and the others main memory.
-_READS = ((16, Options()), (64, Options(register_rows=8, prefetch=512)))
-_COPIES = (
-    (16 * _ROW, Options(streaming=False)),
-    (64 * _ROW, Options(streaming=False, prefetch=1024)),
-    (64 * _ROW, Options(streaming=True, prefetch=1024)),
-)
-
-
-@kernel
-def _read_rows(x: kw.Tensor, out: kw.Tensor, BLOCK: kw.Const[int] = 16) -> None:
-    for m in kw.grid(x.shape[0], BLOCK):
-        out[m] = kw.sum(x[m, :], axis=1)
-
-
-@kernel
-def _copy(x: kw.Tensor, out: kw.Tensor, BLOCK: kw.Const[int] = 16384) -> None:
-    for i in kw.grid(x.shape[0], BLOCK):
-        out[i] = x[i]
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,10 +72,10 @@ class MachineLimits:
 
     def bandwidth(self, working_set: float, *, again: bool = False) -> Bandwidth:
         """The best rates seen at this size or a larger one, which fits no cache better."""
-        rows = _probe_rows(working_set)
+        rows = _probe_rows(working_set, self._device)
         seen = [rates for size, rates in self._bandwidths.items() if size >= rows]
         if again or rows not in self._bandwidths:
-            seen.append(_measure_bandwidth(rows, self._device.name))
+            seen.append(_measure_bandwidth(rows, self._device))
         best = Bandwidth(max(rates.read for rates in seen), max(rates.copy for rates in seen))
         self._bandwidths[rows] = best
         return best
@@ -111,45 +84,27 @@ class MachineLimits:
         # One more try for every case: the first few may all have fallen in a busy moment.
         fewest = 1 if self._peak_flops else _PEAK_TRIES
         for tries in range(1, fewest + _MORE_PROBES + 1):
-            rates = (self._peak_flops, self._device.peak_flops())
+            rates = (self._peak_flops, _measure_peak(self._device))
             self._peak_flops = max(filter(None, rates), default=None)
             if tries >= fewest and (self._peak_flops or math.inf) >= needed:
                 break
         return self._peak_flops
 
 
-def _probe_rows(working_set: float) -> int:
+def _probe_rows(working_set: float, device: Device) -> int:
     """An even number of rows that take nearly as much memory as the working set."""
     # Far beyond the last cache the rate no longer changes.
-    size = min(working_set, max(256 << 20, 4 * (host_cpu().l3 or 0)))
-    steps = math.floor(math.log2(max(size, 1)) * _SIZES_PER_DOUBLING)
-    pairs = 2 ** (steps / _SIZES_PER_DOUBLING) / (2 * _ROW * dtypes.float32.itemsize)
+    largest = max(256 << 20, 0 if is_gpu(device) else 4 * (host_cpu().l3 or 0))
+    if device.software:  # Its own instructions hold it back, and not the memory.
+        largest = 16 << 20
+    steps = math.floor(math.log2(max(min(working_set, largest), 1)) * _SIZES_PER_DOUBLING)
+    pairs = 2 ** (steps / _SIZES_PER_DOUBLING) / (2 * ROW * dtypes.float32.itemsize)
     return 2 * max(1, int(pairs))
 
 
-def _measure_bandwidth(rows: int, device: str) -> Bandwidth:
-    memory = host_empty((rows, _ROW), dtypes.float32)
-    memory.fill(1)  # Untouched pages would all be the same cached page of zeros.
-    sums = host_empty((rows,), dtypes.float32)
-    source, target = memory.reshape(2, -1)
-    reads = [
-        functools.partial(_read_rows, memory, sums, BLOCK=block, options=options, device=device)
-        for block, options in _READS
-    ]
-    copies = [
-        functools.partial(_copy, source, target, BLOCK=block, options=options, device=device)
-        for block, options in _COPIES
-    ]
-    return Bandwidth(
-        read=memory.nbytes / min(map(_best_seconds, reads)),
-        copy=memory.nbytes / min(map(_best_seconds, copies)),
-    )
+def _measure_bandwidth(rows: int, device: Device) -> Bandwidth:
+    return Bandwidth(*stream_rates(rows, device))
 
 
-def _best_seconds(call: Callable[[], object]) -> float:
-    call()
-    deadline = time.perf_counter() + _SECONDS_PER_PROBE
-    samples: list[float] = []
-    while len(samples) < 3 or time.perf_counter() < deadline:
-        samples.append(time_batch(call, 1))
-    return min(samples)
+def _measure_peak(device: Device) -> float | None:
+    return gpu_peak_flops(device) if is_gpu(device) else device.peak_flops()

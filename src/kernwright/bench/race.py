@@ -8,6 +8,7 @@ from kernwright.bench.quiet import CROWDED, crowding_meter, wait_until_quiet
 from kernwright.bench.results import PeerResult
 from kernwright.tuner.timing import (
     ENOUGH_SAMPLES,
+    Queued,
     Timing,
     measure_interleaved,
     rounds_for,
@@ -67,6 +68,10 @@ def race(ours: Callable[[], object], entrants: Sequence[Entrant]) -> Race:
 
 
 def _run_heat(calls: Mapping[int, Callable[[], object]], seconds: float, rounds: int) -> _Heat:
+    if isinstance(calls[_OURS], Queued):
+        # Every sample ends with the device idle. A software adapter's threads fill the cores, so
+        # they always wait for the one that launches, and that tells nothing of the machine.
+        return _Heat(measure_interleaved(calls, seconds=seconds, rounds=rounds), 0.0, 0.0, True)
     quiet = True
     meters = []
 

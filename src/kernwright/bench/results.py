@@ -79,6 +79,8 @@ class CaseResult:
     seconds_low: float | None = None
     seconds_high: float | None = None
     samples: int | None = None
+    device_seconds: float | None = None
+    """By the GPU's own timestamps, which leave out the launch. No speedup rests on it."""
     metrics: Metrics = Metrics()
     headline_metric: Literal["gflops", "bandwidth"] | None = None
     limit_fraction: float | None = None
@@ -113,6 +115,16 @@ class FamilyMean:
 
 
 @dataclass(frozen=True, slots=True)
+class OpMean:
+    """The cases of one op that have a speedup."""
+
+    op: str
+    cases: int
+    speedup_geomean: float
+    lowest_speedup: float
+
+
+@dataclass(frozen=True, slots=True)
 class WorstCase:
     name: str
     speedup: float
@@ -125,6 +137,7 @@ class Summary:
     speedup_geomean: float | None
     speedup_geomean_without_peer_arithmetic: float | None
     groups: tuple[Group, ...]
+    ops: tuple[OpMean, ...]
     families: tuple[FamilyMean, ...]
     worst: WorstCase | None
 
@@ -165,11 +178,15 @@ class RunResult:
     kernwright_version: str
     device: str
     device_description: str
+    software_adapter: bool = False
+    """Whether the device is a GPU that the processor imitates."""
     threads: int
     libraries: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     interrupted: bool = False
+    device_lost: bool = False
+    """Whether the last of `cases` lost the device, so that no later one ran."""
     cases: tuple[CaseResult, ...]
     summary: Summary
     models: tuple[ModelResult, ...] = ()

@@ -11,6 +11,7 @@ from kernwright.bench.results import (
     FamilyMean,
     Group,
     Metrics,
+    OpMean,
     Summary,
     Work,
     WorstCase,
@@ -24,11 +25,13 @@ _NEARLY_THE_SAME = 1.1
 def summarize_cases(cases: Sequence[CaseResult]) -> Summary:
     speedups: dict[tuple[str, str, str | None], list[float]] = defaultdict(list)
     families: dict[str, list[float]] = defaultdict(list)
+    ops: dict[str, list[float]] = defaultdict(list)
     worst = None
     for case in cases:
         if case.speedup is None or case.work is None:
             continue
         speedups[case.op, case.work.dtype, case.peer_arithmetic].append(case.speedup)
+        ops[case.op].append(case.speedup)
         families[case.family or "other"].append(case.speedup)
         if worst is None or case.speedup < worst.speedup:
             worst = WorstCase(case.name, case.speedup, case.limit_fraction)
@@ -41,6 +44,9 @@ def summarize_cases(cases: Sequence[CaseResult]) -> Summary:
         groups=tuple(
             Group(*key, cases=len(group), speedup_geomean=geometric_mean(group))
             for key, group in speedups.items()
+        ),
+        ops=tuple(
+            OpMean(op, len(group), geometric_mean(group), min(group)) for op, group in ops.items()
         ),
         families=tuple(
             FamilyMean(family, len(group), geometric_mean(group), min(group))

@@ -16,6 +16,7 @@ from kernwright.manifests.records import Tensor
 from kernwright.ops.call import Call
 from kernwright.ops.checking import Expectation, default_bound, expect, expect_outputs
 from kernwright.ops.judges import Judge, WholeJudge, goes_by_slabs, judge_config, judge_for
+from kernwright.runtime.devices import Device
 from kernwright.tuner.space import Config
 
 
@@ -39,7 +40,7 @@ class Verifier:
         return self.check_on_data(config) or on_integers
 
 
-def check_room_to_verify(bound: BoundCase) -> None:
+def check_room_to_verify(bound: BoundCase, device: Device) -> None:
     """Refuse a case whose tensors fit in memory, but not beside what verifying them takes."""
     inputs = sum(tensor.nbytes for tensor in bound.inputs if tensor is not None)
     # Beside each output stand its reference and bound in float64, and the ends of its range.
@@ -47,7 +48,10 @@ def check_room_to_verify(bound: BoundCase) -> None:
     sizes = [(tensor.size, tensor.dtype) for tensor in bound.outputs]
     if goes_by_slabs(bound.op, sizes) and not any(map(_declares_result, bound.outputs)):
         outputs = 2 * bound.outputs[0].nbytes
-    needed, available = inputs * (2 if bound.op.summed_axes else 1) + outputs, available_memory()
+    sets = 2 if bound.op.summed_axes else 1
+    needed, available = sets * inputs + outputs, available_memory()
+    if device.software:  # Its buffers are in the same memory, and so is an upload on its way.
+        needed += sets * (inputs + sum(tensor.nbytes for tensor in bound.outputs)) + inputs
     if available is not None and needed > available:
         raise DeviceError(
             f"verifying it needs {needed / 2**30:,.1f} GiB of memory, "

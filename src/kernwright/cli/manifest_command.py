@@ -24,6 +24,7 @@ from kernwright.report.progress import ProgressLine
 from kernwright.report.run_summary import print_summary
 from kernwright.report.text import counted, make_console, show
 from kernwright.runtime.devices import Device, get_device
+from kernwright.runtime.transfers import is_gpu
 from kernwright.tables.kernel_table import encode_table, table_suffix
 
 
@@ -143,8 +144,8 @@ def _run(
     for note in notes:
         show(make_console(stderr=not for_people), f"note: {note}", "dim", hang=2)
     if for_people:
-        threads = counted(device.threads, "thread")
-        show(console, f"{device.name}: {device.description}, {threads}", hang=2)
+        threads = "" if is_gpu(device) else f", {counted(device.threads, 'thread')}"
+        show(console, f"{device.name}: {device.description}{threads}", hang=2)
         console.print()
         table.print_heading()
     try:

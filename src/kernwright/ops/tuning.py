@@ -3,28 +3,30 @@
 import contextlib
 import contextvars
 import dataclasses
+import functools
 import json
 import math
 import numbers
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from kernwright import dtypes
 from kernwright.dtypes import HostArray
-from kernwright.errors import ArgumentError
+from kernwright.errors import ArgumentError, DeviceLostError
 from kernwright.ops.call import Call
 from kernwright.ops.fingerprint import fingerprint
 from kernwright.ops.judges import judge_config, judge_for
 from kernwright.ops.loading import describe_exception
 from kernwright.runtime.devices import default_device
-from kernwright.runtime.transfers import on_host
+from kernwright.runtime.transfers import is_gpu, on_host
 from kernwright.tuner.search import Check, Search, Subject
 from kernwright.tuner.space import Config, Space, Value
 from kernwright.tuner.store import Entry, Key, NewerStoreError, Store
 from kernwright.tuner.strategy import nearest
+from kernwright.tuner.timing import queued
 from kernwright.tuner.trials import Trial
 
 
@@ -42,6 +44,8 @@ class Choice:
     evaluated: int = 0
     """The configs tried just now. If this is not 0 and the source is "default", all failed."""
     rejected: tuple[Trial, ...] = ()
+    starved: bool = False
+    """Whether the budget has so far allowed no config but the default."""
     inapplicable: tuple[str, ...] = ()
     """The manifest's parameters that the op does not have on this device."""
     warnings: tuple[str, ...] = ()
@@ -104,7 +108,8 @@ def choose_config(
     if seconds > entry.budget or (seconds > 0 and choice.source == "default"):
         own = call if check else _with_safe_outputs(call)
         check = check or _reference_check(own)
-        subject = Subject(space, default, own.bind, check, confirm, describe_exception)
+        bind = functools.partial(bind_for_timing, own)
+        subject = Subject(space, default, bind, check, confirm, describe_exception)
         search = Search(subject, entry.trials)
         with default_device(call.device.name), tuning(0):
             winner = _search_and_store(search, seconds, store, key, entry)
@@ -113,9 +118,16 @@ def choose_config(
             config=winner.config if winner else default,
             source="tuned" if winner else "default",
             evaluated=search.evaluated,
+            starved=len(search.trials) == 1 and not search.exhausted,
             rejected=tuple(trial for trial in search.trials if trial.reason is not None),
         )
     return dataclasses.replace(choice, warnings=tuple(dict.fromkeys(store.warnings)))
+
+
+def bind_for_timing(call: Call, config: Config) -> Callable[[], object]:
+    """On a GPU a launch only joins a queue, so its time must include a wait."""
+    launch = call.bind(config)
+    return queued(launch, call.device.synchronize) if is_gpu(call.device) else launch
 
 
 def _may_be_stored(call: Call, store: Store) -> bool:
@@ -168,7 +180,7 @@ def _search_and_store(
     start = time.perf_counter()
     try:
         winner = search.run(max(seconds - entry.budget, 0.1 * seconds))
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, DeviceLostError):
         # The best so far has had no finals, so the last winner stands until the search resumes.
         spent = entry.budget + min(
             time.perf_counter() - start, 0.9 * max(seconds - entry.budget, 0)

@@ -1,14 +1,18 @@
 """What follows the table of cases: warnings, the peers, and the means."""
 
+from collections import Counter
+
 from rich.console import Console
 
-from kernwright.bench.results import RunResult, Summary, unused_tunables_warning
+from kernwright.bench.results import FamilyMean, OpMean, RunResult, Summary, unused_tunables_warning
 from kernwright.report.case_table import speedup_text
 from kernwright.report.model_summary import print_model
 from kernwright.report.text import counted, show
 
-# With more pairs of op and dtype than this, the means are given by family.
+# With more pairs of op and dtype than this, the means are given by op, or else by family.
 _MOST_GROUPS = 8
+_MOST_OPS = 12
+_SOFTWARE = "These times are a software adapter's, and say little about a real GPU."
 
 
 def print_summary(console: Console, run: RunResult) -> None:
@@ -21,9 +25,13 @@ def print_summary(console: Console, run: RunResult) -> None:
     total = counted(len(run.cases), "case") + (f": {', '.join(counts)}" if counts else "")
     failed = run.summary.counts["wrong"] or run.summary.counts["error"]
     console.print()
-    show(
-        console, f"Interrupted after {total}" if run.interrupted else total, "red" if failed else ""
-    )
+    if run.software_adapter and any(case.seconds for case in run.cases):
+        show(console, _SOFTWARE, "yellow")
+    if run.device_lost:
+        total = f"The device was lost, and the run ended after {total}"
+    elif run.interrupted:
+        total = f"Interrupted after {total}"
+    show(console, total, "red" if failed else "")
 
 
 def _print_section(console: Console, title: str, lines: list[str], style: str = "") -> None:
@@ -65,15 +73,23 @@ def _speedups(summary: Summary) -> list[str]:
         )
         for group in sorted(summary.groups, key=lambda group: bool(group.peer_arithmetic))
     ]
-    if len(rows) > _MOST_GROUPS and len(summary.families) > 1:
-        rows = [
-            (mean.speedup_geomean, f"{mean.family}, {counted(mean.cases, 'case')}")
-            for mean in summary.families
-        ]
+    if len(summary.ops) > _MOST_OPS and len(summary.families) > 1:
+        rows = [_mean_row(mean.family, mean) for mean in summary.families]
+    elif len(rows) > _MOST_GROUPS and len(summary.ops) > 1:
+        rows = [_mean_row(mean.op, mean) for mean in summary.ops]
+    elif len(summary.ops) > 1:
+        split = Counter(group.op for group in summary.groups)
+        rows += [_mean_row(mean.op, mean) for mean in summary.ops if split[mean.op] > 1]
     even = summary.speedup_geomean_without_peer_arithmetic
     if even is not None and any(group.peer_arithmetic for group in summary.groups):
         rows.append((even, "geometric mean of the cases without *"))
-    compared = counted(sum(group.cases for group in summary.groups), "case")
-    rows.append((summary.speedup_geomean, f"geometric mean of {compared}"))
+    compared = sum(group.cases for group in summary.groups)
+    alone = f" ({others} more had no peer)" if (others := summary.counts["ok"] - compared) else ""
+    rows.append((summary.speedup_geomean, f"geometric mean of {counted(compared, 'case')}{alone}"))
     rows.append((summary.worst.speedup, f"worst: {summary.worst.name}"))
     return [f"{speedup_text(speedup)}  {label}" for speedup, label in rows]
+
+
+def _mean_row(name: str, mean: OpMean | FamilyMean) -> tuple[float, str]:
+    lowest = f", lowest {speedup_text(mean.lowest_speedup)}" if mean.cases > 1 else ""
+    return mean.speedup_geomean, f"{name}, {counted(mean.cases, 'case')}{lowest}"

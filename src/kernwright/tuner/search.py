@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from kernwright.errors import DeviceLostError
 from kernwright.tuner.space import Config, Space
 from kernwright.tuner.strategy import propose
 from kernwright.tuner.timing import (
     LONG_CALL,
     Clock,
+    batch_size,
     is_faster,
     measure_interleaved,
     rounds_for,
@@ -59,6 +61,8 @@ class Search:
         self._generator = random.Random(seed + len(earlier))
         self._trials = {config_key(trial.config): trial for trial in earlier}
         self._checked: set[ConfigKey] = set()
+        self.exhausted = False
+        """Whether it ran out of configs before it ran out of time."""
 
     @property
     def trials(self) -> tuple[Trial, ...]:
@@ -86,6 +90,7 @@ class Search:
                 config = propose(subject.space, subject.default, self.trials, self._generator)
             else:
                 break
+        self.exhausted = config is None
         return self._decide(self._finals_seconds(seconds))
 
     def _evaluate(self, config: Config) -> None:
@@ -97,10 +102,16 @@ class Search:
         try:
             reason = check(config)
         except (Exception, SystemExit) as error:  # A candidate may fail in any way at all.
-            reason = self._subject.describe(error)
+            self._reject(config, error)
+            return False
         if reason is not None:
             self._trials[config_key(config)] = Trial(config, reason=reason)
         return reason is None
+
+    def _reject(self, config: Config, error: BaseException) -> None:
+        self._trials[config_key(config)] = Trial(config, reason=self._subject.describe(error))
+        if isinstance(error, DeviceLostError):  # Every later candidate would be blamed for it.
+            raise error
 
     def _screen(self, config: Config) -> None:
         """A rough time. Noise only ever adds, so the least of a few calls is the best guess."""
@@ -114,7 +125,8 @@ class Search:
                 calls < (3 if least < LONG_CALL else 2)
                 or self._clock() - start < _SCREENING_SECONDS
             ):
-                least = min(least, time_batch(call, max(1, int(1e-4 / least)), self._clock))
+                count = max(1, batch_size(call, least) // 2)
+                least = min(least, time_batch(call, count, self._clock))
                 calls += 1
         self._trials[config_key(config)] = Trial(config, least)
 
@@ -168,8 +180,7 @@ class Search:
         except (Exception, SystemExit) as error:
             if not turns:
                 raise
-            reason = self._subject.describe(error)
-            self._trials[turns[-1]] = Trial(self._trials[turns[-1]].config, reason=reason)
+            self._reject(self._trials[turns[-1]].config, error)
             return None
         winner = min(finalists, key=lambda key: timings[key].median)
         if default in timings and not is_faster(timings[winner], timings[default], _MARGIN):

@@ -16,6 +16,8 @@ _Key = TypeVar("_Key")
 ENOUGH_SAMPLES = 6
 # Shorter calls are timed in batches, so that reading the clock adds under 0.1%.
 _SHORTEST_SAMPLE = 200e-6
+# A wait for a GPU can cost as much as many launches, so more of them go with each.
+_SHORTEST_QUEUED_SAMPLE = 5e-3
 LONG_CALL = 0.02
 """Seconds from which cold caches and sleeping threads no longer show in a call's time."""
 
@@ -33,6 +35,31 @@ class Timing:
     samples: int
     turns: tuple[float, ...] = field(default=(), compare=False)
     """The median of each round, where contenders took turns."""
+
+
+@dataclass(frozen=True, slots=True)
+class Queued:
+    """A call whose work a device does later. Its first call, which compiles, must be over."""
+
+    time: Callable[[int], float]
+    """The seconds from the first of so many launches until the device has finished the last."""
+
+    def __call__(self) -> None:
+        self.time(1)
+
+
+def queued(
+    launch: Callable[[], object], wait: Callable[[], object], clock: Clock = time.perf_counter
+) -> Queued:
+    def time_launches(count: int) -> float:
+        wait()  # Earlier work, such as an upload, is no part of it.
+        start = clock()
+        for _ in range(count):
+            launch()
+        wait()
+        return clock() - start
+
+    return Queued(time_launches)
 
 
 def summarize(samples: Sequence[float]) -> Timing:
@@ -90,10 +117,18 @@ def rounds_for(seconds: float, call_seconds: float, shortest_turn: float) -> int
 
 def time_batch(call: Callable[[], object], count: int, clock: Clock = time.perf_counter) -> float:
     """The mean seconds of `count` calls in a row."""
+    if isinstance(call, Queued):
+        return max(call.time(count), 1e-9) / count
     start = clock()
     for _ in range(count):
         call()
     return max(clock() - start, 1e-9) / count
+
+
+def batch_size(call: Callable[[], object], estimate: float) -> int:
+    """How many calls of about `estimate` seconds make one sample."""
+    shortest = _SHORTEST_QUEUED_SAMPLE if isinstance(call, Queued) else _SHORTEST_SAMPLE
+    return math.ceil(shortest / estimate)
 
 
 @dataclass(slots=True)
@@ -105,7 +140,7 @@ class _Contender:
 
     def take_turn(self, seconds: float) -> None:
         start = self.clock()
-        if not self.turns:
+        if not self.turns and not isinstance(self.call, Queued):
             self.call()  # The first call may compile, which is no part of the budget.
             start = self.clock()
         # Others have had the caches and our threads have gone to sleep, so warm up again,
@@ -118,7 +153,10 @@ class _Contender:
                 estimate = min(estimate, time_batch(self.call, 1, self.clock))
             if estimate >= LONG_CALL:
                 samples.append(estimate)
-        count = math.ceil(_SHORTEST_SAMPLE / estimate)
+        count = batch_size(self.call, estimate)
+        if count > 1 and isinstance(self.call, Queued):  # That estimate may be mostly the wait.
+            estimate = time_batch(self.call, count, self.clock)
+            count = batch_size(self.call, estimate)
         while not samples or self.clock() - start + count * estimate / 2 < seconds:
             samples.append(time_batch(self.call, count, self.clock))
         self.turns.append(samples)

@@ -1,7 +1,7 @@
 """A call as an ONNX model: one node, or the nodes in which its op spells itself."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,6 +83,24 @@ def build_model(call: Call, widen: bool, opset: int | None = None) -> Model:
         inputs,
         outputs,
         sorted((x for x in changes | {_OLDEST_OPSET} if _OLDEST_OPSET <= x < opset), reverse=True),
+    )
+
+
+def models_to_try(call: Call, widen: bool) -> Iterator[Model]:
+    """Newest first. The newest version of an op may be newer than the installed runtime."""
+    newest = build_model(call, widen)
+    yield newest
+    for opset in newest.older_opsets:
+        yield build_model(call, widen, opset)
+
+
+def smallest_model() -> Any:
+    """One that any provider can run."""
+    helper, word = onnx.helper, np.zeros(1, np.float32)
+    nodes = [helper.make_node("Neg", ["x"], ["y"])]
+    body = helper.make_graph(nodes, "probe", _declare({"x": word}), _declare({"y": word}))
+    return helper.make_model_gen_version(
+        body, opset_imports=[helper.make_opsetid("", _OLDEST_OPSET)]
     )
 
 

@@ -59,9 +59,7 @@ class OnnxRuntimeLibrary:
             "session.intra_op.spin_duration_us", str(_SPIN_MICROSECONDS)
         )
         failures = []
-        # The newest version of an op may be newer than the installed runtime.
-        for opset in (None, *self._graphs.build_model(call, widen).older_opsets):
-            model = self._graphs.build_model(call, widen, opset)
+        for model in self._graphs.models_to_try(call, widen):
             try:
                 return model, self._runtime.InferenceSession(
                     model.proto.SerializeToString(),

@@ -1,15 +1,18 @@
 """Which peers are installed and can run an op, and what could make a comparison unfair."""
 
 import os
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import ExitStack
 
 from kernwright import dtypes
 from kernwright.bench.peers.array_libraries import NumpyLibrary, TorchLibrary
 from kernwright.bench.peers.library import Library
 from kernwright.bench.peers.onnx_runtime import OnnxRuntimeLibrary, has_onnx_form
+from kernwright.bench.peers.onnx_webgpu import OnnxWebGpuLibrary
+from kernwright.bench.peers.process import PeerError
 from kernwright.dtypes import DType
 from kernwright.ops.definition import Op
+from kernwright.runtime.devices import Device
 
 _LIBRARIES: dict[str, Callable[[int, ExitStack], Library]] = {
     "torch": TorchLibrary,
@@ -39,10 +42,18 @@ _NATIVE_ARITHMETIC = {
 
 
 class Roster:
-    """Loads each library when an op first needs it, and restores its settings on `close`."""
+    """Loads each library when an op first needs it, and restores its settings on `close`.
 
-    def __init__(self, threads: int) -> None:
+    With a `gpu`, the peers are only those that run on it.
+    """
+
+    def __init__(self, threads: int, gpu: Device | None = None) -> None:
         self._threads = threads
+        self._openers: Mapping[str, Callable[[int, ExitStack], Library]] = (
+            _LIBRARIES
+            if gpu is None
+            else {"onnxruntime": lambda threads, cleanup: OnnxWebGpuLibrary(gpu, cleanup)}
+        )
         self._cleanup = ExitStack()
         self.loaded: dict[str, Library] = {}
         self.missing: dict[str, str] = {}
@@ -50,7 +61,7 @@ class Roster:
     def libraries_for(self, op: Op) -> dict[str, Library]:
         names = [
             name
-            for name in _LIBRARIES
+            for name in self._openers
             if (has_onnx_form(op) if name == "onnxruntime" else name in op.peers)
         ]
         for name in names:
@@ -68,14 +79,22 @@ class Roster:
         ]
         return forced + [f"{name} was not timed: {why}" for name, why in self.missing.items()]
 
+    def end_case(self) -> None:
+        """Free the copies of the case's tensors that peers hold on a GPU."""
+        for library in self.loaded.values():
+            if isinstance(library, OnnxWebGpuLibrary):
+                library.release()
+
     def close(self) -> None:
         self._cleanup.close()
 
     def _load(self, name: str) -> None:
         try:
-            self.loaded[name] = _LIBRARIES[name](self._threads, self._cleanup)
+            self.loaded[name] = self._openers[name](self._threads, self._cleanup)
         except ModuleNotFoundError as error:
             self.missing[name] = f"{error.name} is not installed (the `peers` extra has it)"
+        except PeerError as error:
+            self.missing[name] = str(error).partition("\n")[0]
         except Exception as error:  # A broken installation can raise anything.
             self.missing[name] = f"it failed to load ({error})"
 

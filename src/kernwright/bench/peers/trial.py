@@ -14,6 +14,7 @@ from kernwright.bench.quiet import wait_until_quiet
 from kernwright.hardware.host import available_memory
 from kernwright.ops.call import Call
 from kernwright.ops.judges import Judge
+from kernwright.runtime.transfers import is_gpu
 from kernwright.tuner.timing import Timing, summarize, time_batch
 
 _TRIAL_SECONDS = 0.02
@@ -76,15 +77,21 @@ def try_peers(libraries: Mapping[str, Library], call: Call, judge: Judge) -> Tri
                     continue
                 entrants.append(Entrant(name, widen, _time(run, first_seconds, fastest), run))
             except Exception as error:  # Each library has exceptions of its own.
-                reasons.setdefault(name, str(error).strip().partition("\n")[0] or repr(error))
+                # Why it cannot run the case as given says more than why it cannot widen it.
+                if not reasons.get(name, "").startswith("wrong result"):
+                    reasons[name] = str(error).strip().partition("\n")[0] or repr(error)
     timed = {entrant.library for entrant in entrants}
     left_out = {name: reason for name, reason in reasons.items() if name not in timed}
     warnings += [
-        f"{name} was left out: {reason}"
+        left_out_warning(name, reason)
         for name, reason in left_out.items()
         if not reason.startswith("wrong result")
     ]
     return Trial(_shortlist(entrants), left_out, warnings)
+
+
+def left_out_warning(name: str, reason: str) -> str:
+    return f"{name} was left out: {reason}"
 
 
 def _prepare(
@@ -95,7 +102,8 @@ def _prepare(
         raise _Unfit("there is no room for the tensors in float32")
     cap = _LONGEST_CALL if fastest is None else _hopeless(fastest)
     uses_blas = widen or all(x is None or x.dtype == dtypes.float32 for x in call.inputs)
-    if not uses_blas and would_exceed(library, call, cap):
+    # On a GPU each probe would compile a shader, and a call that takes too long can be ended.
+    if not (uses_blas or is_gpu(call.device)) and would_exceed(library, call, cap):
         raise _Unfit(f"one call would take over {cap:.2g} s")
     return library.prepare(call, widen)
 
