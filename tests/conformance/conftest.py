@@ -33,7 +33,7 @@ SAMPLE_ONE_IN = {**dict.fromkeys(VARIANTS, 8), "webgpu": 3}
 
 @pytest.fixture(params=list(dict.fromkeys(AVAILABLE + REQUIRED)))
 def device(request):
-    """What to pass as `device=`. Tests treat it as opaque, apart from `is_interpreter`."""
+    """What to pass as `device=`. Tests treat it as opaque, apart from what the harness asks."""
     if request.param not in AVAILABLE:
         pytest.fail(f"CI needs the {request.param} device: {STATUSES[request.param].reason}")
     return request.param

@@ -14,6 +14,11 @@ def is_interpreter(device):
     return device == "interpreter"
 
 
+def flushes_subnormals(device):
+    """WebGPU lets an adapter take a subnormal float32 for zero."""
+    return device.startswith("webgpu")
+
+
 def normal(shape, dtype=kw.float32, seed=0):
     return np.asarray(np.random.default_rng(seed).standard_normal(shape)).astype(dtype)
 

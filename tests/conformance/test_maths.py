@@ -7,7 +7,7 @@ import pytest
 
 import kernwright as kw
 
-from .harness import assert_close, assert_equal, elementwise, poisoned, wide
+from .harness import assert_close, assert_equal, elementwise, flushes_subnormals, poisoned, wide
 
 ULP = 2.0**-23
 SMALLEST_NORMAL = 2.0**-126
@@ -82,6 +82,9 @@ def test_accuracy_over_the_whole_range(device, function, reference, ulps, absolu
     apply(x, out, function=function, device=device)
     with np.errstate(all="ignore"):
         exact = reference(wide(x))
+        if flushes_subnormals(device):
+            of_zero = reference(np.copysign(0.0, x))
+            exact = np.where((abs(x) < SMALLEST_NORMAL) & (out == of_zero), of_zero, exact)
         expected = np.where(np.isinf(exact.astype(np.float32)), exact * np.inf, exact)
     assert_close(out, expected, ulps * ULP, absolute)
 

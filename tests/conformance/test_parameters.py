@@ -26,7 +26,7 @@ def test_run_time_integers_are_pythons_in_64_bits(device):
 def test_run_time_floats_are_float32(device):
     @kw.kernel
     def compute(out: kw.Tensor, x: float, n: int):
-        results = ((x + 16777216) - 16777216, 1.0 / n, x // n, 2.5 % n, n / 4, int(x), float(n))
+        results = (int(x + 16777216) - 16777216, 1.0 / n, x // n, 2.5 % n, n / 4, int(x), float(n))
         for i, result in enumerate((*results, min(x, n), abs(x), kw.floor(x), kw.sqrt(n * n))):
             out[i] = result
 

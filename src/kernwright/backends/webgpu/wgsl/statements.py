@@ -55,6 +55,8 @@ class BodyPrinter:
     def _statement(self, node: nodes.Statement) -> None:
         lines = self._lines
         match node:
+            case nodes.Let(value=nodes.Builtin() | nodes.Uniform()):
+                self._named[node] = self._value(node.value)
             case nodes.Let():
                 self._named[node] = self._let(node.name, self._value(node.value))
             case nodes.Load():
