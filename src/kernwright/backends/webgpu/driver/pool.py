@@ -29,6 +29,12 @@ class Pool:
         self._idle: dict[int, list[Buffer]] = {}
         """By capacity, the class that has waited longest first."""
         self._idle_bytes = 0
+        # Else a buffer whose array dies in a cycle would be released just as it comes back.
+        self._all: set[Buffer] = set()
+
+    def adopt(self, buffer: Buffer) -> Buffer:
+        self._all.add(buffer)
+        return buffer
 
     def take(self, capacity: int) -> Buffer | None:
         self._collect()
@@ -40,6 +46,7 @@ class Pool:
         surplus = set()
         while self._idle_bytes > kept_bytes:
             surplus.add(self._remove(next(iter(self._idle))))
+        self._all -= surplus
         return surplus
 
     def _collect(self) -> None:

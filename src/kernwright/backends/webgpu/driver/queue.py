@@ -190,7 +190,8 @@ class Queue:
         for kept_bytes in (POOLED_BYTES, 0):
             self._shrink(kept_bytes)
             with contextlib.suppress(OutOfMemoryError):
-                return Buffer(self.connection.create_buffer(capacity, _STORAGE), capacity)
+                handle = self.connection.create_buffer(capacity, _STORAGE)
+                return self.pool.adopt(Buffer(handle, capacity))
         raise OutOfMemoryError(
             f"{self.connection.adapter.name} is out of memory for {capacity:,} more bytes. "
             "Drop the arrays that are no longer needed, or use smaller ones."
