@@ -10,8 +10,8 @@ from numpy.testing import assert_array_equal
 
 import kernwright as kw
 from kernwright import dtypes
-from kernwright.runtime.kernel import Kernel, launcher
 from kernwright.runtime.devices import default_device
+from kernwright.runtime.kernel import Kernel, launcher
 from kernwright.runtime.transfers import upload
 
 pytestmark = pytest.mark.webgpu
@@ -32,7 +32,7 @@ def scale(x: kw.Tensor, out: kw.Tensor, factor: int):
 @kw.kernel
 def reverse(x: kw.Tensor, out: kw.Tensor):
     for i in kw.grid(out.shape[0], 8):
-        out[i] = x[x.shape[0] - 1 - i]
+        out[i] = x[x.shape[0] - 1 - i.index]
 
 
 @kw.kernel

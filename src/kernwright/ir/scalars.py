@@ -62,25 +62,27 @@ def fold(op: str, dtype: DType, numbers: Sequence[ir.Number]) -> ir.Number:
 
 def evaluate(value: ir.Value, arguments: Mapping[ir.Tensor | ir.Scalar, Any]) -> ir.Number | None:
     """A value for these arguments, or None where it is not known at launch."""
-    known: dict[ir.Value, ir.Number | None] = {}
+    return _evaluate(value, arguments, {})
 
-    def visit(node: ir.Value) -> ir.Number | None:
-        if node not in known:
-            known[node] = compute(node)
+
+# Not a closure, whose cycle would hold the arrays' memory until the garbage is collected.
+def _evaluate(
+    node: ir.Value, arguments: Mapping[Any, Any], known: dict[ir.Value, ir.Number | None]
+) -> ir.Number | None:
+    if node in known:
         return known[node]
-
-    def compute(node: ir.Value) -> ir.Number | None:
-        match node:
-            case ir.Constant():
-                return node.value
-            case ir.Scalar():
-                return convert(arguments[node], node.dtype)
-            case ir.Size():
-                return int(arguments[node.tensor].shape[node.axis])
-            case ir.Elementwise(shape=()) if can_fold(node.op, node.dtype, node.operands):
-                numbers = [n for operand in node.operands if (n := visit(operand)) is not None]
-                if len(numbers) == len(node.operands):
-                    return fold(node.op, node.dtype, numbers)
-        return None
-
-    return visit(value)
+    result = None
+    match node:
+        case ir.Constant():
+            result = node.value
+        case ir.Scalar():
+            result = convert(arguments[node], node.dtype)
+        case ir.Size():
+            result = int(arguments[node.tensor].shape[node.axis])
+        case ir.Elementwise(shape=()) if can_fold(node.op, node.dtype, node.operands):
+            found = (_evaluate(operand, arguments, known) for operand in node.operands)
+            numbers = [number for number in found if number is not None]
+            if len(numbers) == len(node.operands):
+                result = fold(node.op, node.dtype, numbers)
+    known[node] = result
+    return result

@@ -89,6 +89,7 @@ def translate(
     function = ir.Function(
         name, tuple(values), tuple(context.assumptions), tuple(body), source.location, pairs
     )
+    values.clear()  # The closures above form cycles, which must not hold the arrays' memory.
     function = remove_dead_code(function)
     verify(function)
     return Translation(function, tuple(context.captures.values()))

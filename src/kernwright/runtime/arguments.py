@@ -116,7 +116,7 @@ def unflatten(
 
     def replace(value: Any) -> Any:
         if isinstance(value, tuple):
-            return tuple(map(replace, value))
+            return tuple(None if item is None else next(rest) for item in value)
         return None if value is None else next(rest)
 
     return {
