@@ -7,6 +7,7 @@ import typer
 
 from kernwright import __version__
 from kernwright.cli.bench import bench
+from kernwright.cli.compile import compile_command
 from kernwright.cli.devices import devices
 from kernwright.cli.exit_codes import BAD_USAGE
 from kernwright.cli.ops import ops
@@ -23,6 +24,7 @@ app = typer.Typer(
 )
 for command in (bench, test, ops, devices):
     app.command()(command)
+app.command("compile")(compile_command)
 
 
 def _print_version(wanted: bool) -> None:

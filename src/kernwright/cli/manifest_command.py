@@ -52,7 +52,7 @@ def run_manifests(
     check_outputs([json_path, table_path], [*selection.manifests, *selection.load])
     device = get_device(device_name)
     with stdout_kept_for(json_path):
-        manifests, cases = _read(selection)
+        manifests, cases = read_cases(selection)
         notes = [note for manifest in manifests for note in manifest.notes]
         if settings.tune_seconds and settings.is_timed(device) and any(x.model for x in manifests):
             seconds = settings.tune_seconds * len(cases)
@@ -75,7 +75,7 @@ def run_manifests(
         raise typer.Exit(CHECK_FAILED)
 
 
-def _read(selection: Selection) -> tuple[Sequence[Manifest], Sequence[Case | BrokenCase]]:
+def read_cases(selection: Selection) -> tuple[Sequence[Manifest], Sequence[Case | BrokenCase]]:
     for path in selection.load:
         load_file(path)
     manifests: Sequence[Manifest] = (

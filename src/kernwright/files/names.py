@@ -1,7 +1,17 @@
-"""Help for a name that a user has mistyped."""
+"""Users' names: help with one that is mistyped, and files that are named after one."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+_LONGEST_STEM = 120
+_WINDOWS_DEVICES = (
+    "con",
+    "prn",
+    "aux",
+    "nul",
+    *(f"{x}{n}" for x in ("com", "lpt") for n in range(10)),
+)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -14,3 +24,19 @@ def suggestion(name: str, known: Iterable[str]) -> str:
         if close := difflib.get_close_matches(word, table, n=1, cutoff=cutoff):
             return f" (did you mean {table[close[0]]!r}?)"
     return ""
+
+
+class FileNames:
+    """Stems for files in one folder. They differ on any file system, and hold no dot or slash."""
+
+    def __init__(self) -> None:
+        self._taken = set(_WINDOWS_DEVICES)
+
+    def new(self, text: str) -> str:
+        wish = re.sub(r"[^A-Za-z0-9_]+", "-", text).strip("-")[:_LONGEST_STEM] or "unnamed"
+        stem, count = wish, 1
+        while stem.lower() in self._taken:
+            count += 1
+            stem = f"{wish}-{count}"
+        self._taken.add(stem.lower())
+        return stem

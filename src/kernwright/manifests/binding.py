@@ -36,8 +36,11 @@ class BoundCase:
     """The case's own, and one for each declared metric that disagrees with `cost`."""
 
 
-def bind_case(case: Case) -> BoundCase:
-    """Raises `InputError`, with the file, the case and the cause."""
+def bind_case(case: Case, *, allocates: bool = True) -> BoundCase:
+    """Raises `InputError`, with the file, the case and the cause.
+
+    Its tensors must fit in this machine's memory if the caller `allocates` them.
+    """
     try:
         op = find_op(case.op)
         case = _with_folded_inputs(case, op)
@@ -45,7 +48,7 @@ def bind_case(case: Case) -> BoundCase:
             attributes = {"num_outputs": len(case.outputs), **case.attributes}
             case = dataclasses.replace(case, attributes=attributes)
         inputs = match_inputs(case.inputs, op)
-        _check_memory(case.inputs)
+        _check_memory(case.inputs, allocates)
         stand_ins = [None if tensor is None else _stand_in(tensor) for tensor in inputs]
         try:
             specs = output_specs(op, stand_ins, case.attributes)
@@ -55,7 +58,7 @@ def bind_case(case: Case) -> BoundCase:
             case = dataclasses.replace(case, attributes=attributes)
             specs = output_specs(op, stand_ins, attributes)
         outputs = _match_outputs(case, specs)
-        _check_memory(case.inputs + outputs)
+        _check_memory(case.inputs + outputs, allocates)
         cost = op.cost(*stand_ins, **case.attributes)
     except Exception as error:  # A user's `outputs=` or `cost=` may raise anything.
         raise InputError(case_message(case, describe_exception(error))) from error
@@ -126,9 +129,9 @@ def _match_outputs(case: Case, specs: Sequence[TensorSpec]) -> tuple[Tensor, ...
     return case.outputs + tuple(unlisted)[len(case.outputs) :]
 
 
-def _check_memory(tensors: Sequence[Tensor]) -> None:
+def _check_memory(tensors: Sequence[Tensor], allocates: bool) -> None:
     needed, available = sum(tensor.nbytes for tensor in tensors), available_memory()
-    if needed > (available or _ADDRESS_SPACE):
+    if allocates and needed > (available or _ADDRESS_SPACE):
         largest = max(tensors, key=lambda tensor: tensor.nbytes)
         limit = f"{available / 2**30:,.1f} GiB" if available else "no such amount"
         raise InputError(

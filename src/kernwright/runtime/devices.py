@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from kernwright.backends.memory import Allocation
 from kernwright.errors import DeviceError, Error
@@ -14,6 +14,10 @@ from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
 from kernwright.runtime.cache import cached_code
 
+if TYPE_CHECKING:
+    from kernwright.backends.webgpu.recording_device import RecordingDevice
+
+_RECORDER = "wgsl-export"
 _NAMES = ("cpu", "interpreter", "webgpu", "cuda", "cuda-emulator")
 current_default: ContextVar[str] = ContextVar("default_device", default="cpu")
 
@@ -152,9 +156,25 @@ def _open(name: str) -> CompilingDevice | Interpreter:
     if kind == "webgpu":
         device: ResidentDevice = _webgpu().open_device(name, cached_code)
         return device
+    if kind == _RECORDER:
+        return get_recorder(variant or None)
     if kind in _NAMES[3:]:
         raise DeviceError(f"this version of Kernwright has no {kind} back end")
     raise DeviceError(f"unknown device {name!r}; `kernwright devices` lists them")
+
+
+@functools.cache
+def get_recorder(name: str | None) -> "RecordingDevice":
+    """It makes the shaders that the named device would, or with None those that any can run."""
+    from kernwright.backends.webgpu.recording_device import RecordingDevice
+
+    if name is None:
+        return RecordingDevice(_RECORDER, None, cached_code)
+    if not isinstance(name, str) or name.partition(":")[0] != "webgpu":
+        raise DeviceError(f"cannot make WGSL for {name!r}; name a webgpu device, or none")
+    return RecordingDevice(
+        f"{_RECORDER}:{name}", _webgpu().open_device(name, cached_code), cached_code
+    )
 
 
 def _webgpu() -> Any:

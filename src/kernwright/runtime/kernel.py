@@ -7,6 +7,8 @@ from itertools import repeat
 from operator import call, is_, is_not
 from typing import Any
 
+import numpy as np
+
 from kernwright.errors import ArgumentError, DeviceError, KernelError
 from kernwright.ir import nodes as ir
 from kernwright.ir.effects import find_effects
@@ -16,7 +18,13 @@ from kernwright.language.parameters import read_parameters
 from kernwright.language.source import NotCompilableError, Source
 from kernwright.language.translate import translate
 from kernwright.runtime import aliasing, arguments, torch_tensors, transfers
-from kernwright.runtime.devices import CompilingDevice, Interpreter, current_default, get_device
+from kernwright.runtime.devices import (
+    CompilingDevice,
+    Interpreter,
+    current_default,
+    get_device,
+    get_recorder,
+)
 from kernwright.runtime.shortcuts import Shortcut, make_shortcut
 from kernwright.runtime.specialisations import MOST_KEPT, Specialisation, Specialisations
 from kernwright.runtime.staging import Staging
@@ -213,15 +221,18 @@ class Kernel:
         options: Options | None = None,
         **constants: Any,
     ) -> str:
-        """The code that these arguments would run, as "ir", "llvm" or "asm". Nothing is launched.
+        """The code that these arguments would run, as "ir", "llvm", "asm" or "wgsl".
 
-        `device` may name a vector set that this machine lacks, such as "cpu:neon".
+        Nothing is launched. `device` may name a vector set that this machine lacks, such as
+        "cpu:neon". WGSL is for WebGPU's default limits unless `device` names an adapter.
         """
+        if target not in ("ir", "llvm", "asm", "wgsl"):
+            raise DeviceError(f"unknown target {target!r}; the targets are ir, llvm, asm and wgsl")
+        checked = self._check(args, constants, options)
+        if target == "wgsl":
+            return self._wgsl(checked, device, options or _DEFAULT_OPTIONS)
         from kernwright.backends.cpu import device as cpu
 
-        if target not in ("ir", "llvm", "asm"):
-            raise DeviceError(f"unknown target {target!r}; the targets are ir, llvm and asm")
-        checked = self._check(args, constants, options)
         function = translate(
             self._source, self._parameters, checked, cpu.CpuDevice.size_classes
         ).function
@@ -230,6 +241,16 @@ class Kernel:
         return cpu.source(
             function, options or _DEFAULT_OPTIONS, device or "cpu", assembly=target == "asm"
         )
+
+    def _wgsl(self, checked: dict[str, Any], device: str | None, options: Options) -> str:
+        recorder, parameters = get_recorder(device), self._parameters
+        flat = [
+            transfers.room_for(x, recorder) if isinstance(x, np.ndarray) else x
+            for x in arguments.flatten(parameters, checked)
+        ]
+        placed = arguments.unflatten(parameters, checked, flat)
+        function = translate(self._source, parameters, placed, recorder.size_classes).function
+        return recorder.source(function, options, flat)
 
 
 def _failure(specialisation: Specialisation, status: int, args: Iterable[Any]) -> Exception:

@@ -70,6 +70,11 @@ class Interface:
     bindings: tuple[Binding, ...]
 
 
+def each_binding(interface: Interface) -> list[Binding]:
+    """One for each window."""
+    return [binding for binding in interface.bindings for _ in range(binding.windows)]
+
+
 def launch_values(function: ir.Function) -> list[ir.Value]:
     """The scalars that the body uses and the host can work out, in a fixed order. No constants."""
     nodes = list(walk(function.body))

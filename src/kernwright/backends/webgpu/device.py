@@ -10,8 +10,9 @@ from collections.abc import Callable, Sequence
 
 from kernwright.backends.memory import Allocation
 from kernwright.backends.simt.host.launching import Launcher
-from kernwright.backends.simt.interface import Interface
-from kernwright.backends.simt.target import VECTOR, Target
+from kernwright.backends.simt.host.queue import resources_of
+from kernwright.backends.simt.interface import Interface, each_binding
+from kernwright.backends.simt.target import Target
 from kernwright.backends.webgpu.driver.adapters import list_adapters, stated_target
 from kernwright.backends.webgpu.driver.native import claim_process
 from kernwright.backends.webgpu.driver.pipelines import Pipeline, Slot, Source
@@ -20,7 +21,7 @@ from kernwright.backends.webgpu.driver.queue import Queue
 from kernwright.backends.webgpu.program import Cache, wgsl_shaders
 from kernwright.backends.webgpu.wgsl import for_wgpu
 from kernwright.errors import DeviceError
-from kernwright.hardware.resources import SHORT_AXIS, Resources, Workgroups
+from kernwright.hardware.resources import SHORT_AXIS
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
 
@@ -51,10 +52,7 @@ class WebGpuDevice:
         self.threads = (os.cpu_count() or 1) if self.software else 1
         self.description = self.adapter.description + (f"; {_PROFILES[profile]}" if profile else "")
         self.identity = f"webgpu {self.adapter.identity} {profile}".rstrip()
-        workgroups = Workgroups(
-            target.software, target.threads, target.shared_bytes, target.subgroup, target.bindings
-        )
-        self.resources = Resources(lanes=VECTOR, registers=32, l2=1 << 20, workgroups=workgroups)
+        self.resources = resources_of(target)
         self.allocate: Callable[[int], Allocation] = queue.allocate
         self.copy: Callable[[Allocation, int, Allocation, int, int], None] = queue.copy
 
@@ -65,8 +63,7 @@ class WebGpuDevice:
 
     def pipeline(self, text: str, interface: Interface) -> Pipeline:
         slots = [Slot(0, 0, "uniform")] if interface.fields else []
-        buffers = [binding for binding in interface.bindings for _ in range(binding.windows)]
-        for number, binding in enumerate(buffers, 1):
+        for number, binding in enumerate(each_binding(interface), 1):
             slots.append(Slot(0, number, "read_write" if binding.writable else "read"))
         return self.memory.pipeline(Source(for_wgpu(text), tuple(slots)))
 

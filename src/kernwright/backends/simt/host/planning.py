@@ -59,15 +59,19 @@ class Planner:
             for tensor, count in windows.counts.items()
             if count > 1
         }
-        self.facts = replace(facts, tensors={**facts.tensors, **windowed})
+        self._facts = replace(facts, tensors={**facts.tensors, **windowed})
+
+    def code(self, shaders: Shaders, repeats: int = 1) -> Code:
+        code = shaders.find(self._subjects, self._facts, repeats)
+        self._check_bindings(code)
+        return code
 
     def plan(self, shaders: Shaders, repeats: int = 1) -> Plan | None:
         """None where there is nothing to run."""
         if not self._parts:
             return None
-        code = shaders.find(self._subjects, self.facts, repeats)
+        code = self.code(shaders, repeats)
         interface = code.interface
-        self._check_bindings(code)
         scratch = {x: self._scratch_bytes(x) for x in interface.bindings if x.kind == "scratch"}
         budget = min(_SCRATCH_BYTES, self._windows.window_bytes)
         most = min(_MOST_GROUPS, self._target.groups**2, *(budget // x for x in scratch.values()))

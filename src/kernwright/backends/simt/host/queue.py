@@ -5,7 +5,15 @@ from typing import Any, Protocol
 
 from kernwright.backends.memory import Allocation
 from kernwright.backends.simt.interface import Interface
-from kernwright.backends.simt.target import Target
+from kernwright.backends.simt.target import VECTOR, Target
+from kernwright.hardware.resources import Resources, Workgroups
+
+
+def resources_of(target: Target) -> Resources:
+    workgroups = Workgroups(
+        target.software, target.threads, target.shared_bytes, target.subgroup, target.bindings
+    )
+    return Resources(lanes=VECTOR, registers=32, l2=1 << 20, workgroups=workgroups)
 
 
 class Queue(Protocol):

@@ -1,0 +1,40 @@
+"""`kernwright compile`."""
+
+from typing import Annotated
+
+import typer
+
+from kernwright.cli import options
+
+
+def compile_command(
+    manifests: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="MANIFEST", help="bench.json, test.json or .onnx files, or folders."
+        ),
+    ],
+    target: Annotated[str, typer.Option(metavar="T", help="The language to write: wgsl.")],
+    out: Annotated[str, typer.Option(metavar="DIR", help="The folder to write to.")],
+    device: Annotated[
+        str | None,
+        typer.Option(
+            metavar="D",
+            help="Use this adapter's features, limits and stored configs (default: what every "
+            "adapter has).",
+        ),
+    ] = None,
+    load: options.Load = None,
+    op: options.OpName = None,
+    case: options.Patterns = None,
+    preset: options.Presets = None,
+    primary: options.Primary = False,
+    dim: options.Dims = None,
+    json: options.Json = None,
+) -> None:
+    """Write the shaders of cases, with their bindings and launch sizes."""
+    from kernwright.cli.compile_job import compile_manifests
+    from kernwright.cli.manifest_command import Selection
+
+    selection = Selection(manifests, load or [], op, case or [], preset or [], primary, dim or [])
+    compile_manifests(selection, target, out, device, json)
