@@ -37,7 +37,7 @@ def record_case(case: Case, device: RecordingDevice) -> Recorded:
         operands[array.allocation] = Operand(role, index, tensor.name, tensor.dtype, tensor.shape)
         return array
 
-    inputs = tuple(x and place("input", at, x) for at, x in enumerate(bound.inputs))
+    inputs = tuple(place("input", at, x) if x else None for at, x in enumerate(bound.inputs))
     outputs = tuple(place("output", at, x) for at, x in enumerate(bound.outputs))
     call = Call(bound.op, inputs, outputs, bound.case.attributes, device)
     try:
