@@ -84,15 +84,21 @@ def _time_cells(case: CaseResult, seconds: float) -> list[tuple[str, str]]:
     spread = ((case.seconds_high or seconds) - (case.seconds_low or seconds)) / (2 * seconds)
     rate = "-"
     if case.headline_metric == "gflops" and case.metrics.gflops is not None:
-        rate = f"{significant(case.metrics.gflops)} GFLOP/s"
+        rate = _rate(case.metrics.gflops, "FLOP/s")
     elif case.metrics.bandwidth is not None:
-        rate = f"{significant(case.metrics.bandwidth)} GB/s   "[:12]  # Digits line up with FLOPs'.
+        rate = _rate(case.metrics.bandwidth, "B/s   ")  # Digits line up with FLOPs'.
     return [
         (duration(seconds), ""),
         (f"{min(spread, 0.99):.0%}", "dim"),
         (rate, ""),
         ("-" if case.limit_fraction is None else f"{case.limit_fraction:.0%}", ""),
     ]
+
+
+def _rate(billions: float, unit: str) -> str:
+    if billions < 0.9995:
+        return f"{significant(billions * 1e3)} M{unit}"
+    return f"{significant(billions)} G{unit}"
 
 
 def _peer_cells(case: CaseResult) -> list[tuple[str, str]]:
