@@ -57,8 +57,10 @@ def choose_layout(plan: Plan, facts: Facts, options: Options, target: Target) ->
     slots = VECTOR * (_DEFAULT_UNROLL if shapes else options.unroll or _DEFAULT_UNROLL)
 
     def priority(task: Task) -> tuple[bool, int, bool]:
+        if task in shapes:  # They keep their order, as the options describe the first.
+            return False, 0, False
         rank = sum(facts.axes[axis].capacity != 1 for axis in task.shape)
-        return task not in shapes, -rank, not reaches[task].contiguous
+        return True, -rank, not reaches[task].contiguous
 
     spreads: dict[Task, tuple[Spread, ...]] = {}
     settled: dict[Hashable, Spread] = {}
