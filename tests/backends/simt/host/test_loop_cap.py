@@ -1,0 +1,73 @@
+"""On the adapter as it is, and on one that is made to cut loops short as Mesa 22 does."""
+
+import re
+
+import numpy as np
+import pytest
+
+import kernwright as kw
+
+CAP = 200
+LOOP = re.compile(r"(?ms)^( +)for \(.*?\n\1\}$")
+
+
+def with_cap(text):
+    def capped(loop):
+        head, body = loop[0][:-1].split("\n", 1)
+        return f"{head}\n{LOOP.sub(capped, body)}turns_left -= 1; if turns_left <= 0 {{ break; }} }}"
+
+    return f"{LOOP.sub(capped, text)}\nvar<private> turns_left: i32 = {CAP};"
+
+
+@pytest.fixture
+def capped(limited):
+    def make(loop_cap=CAP):
+        device = limited(loop_cap=loop_cap)
+        usual = device.pipeline
+        device.pipeline = lambda text, interface: usual(with_cap(text), interface)
+        return device
+
+    return make
+
+
+@kw.kernel
+def count(out: kw.Tensor, places: kw.Tensor, turns: int):
+    for i in kw.grid(out.shape[0], None):
+        total = 0
+        for k in range(3, turns, 2):
+            total += k % 7
+        assert total >= turns, "the sum is short"
+        out[i] += total
+        places[total % places.shape[0]] = 1
+
+
+def check_counting(device, turns):
+    out, places = np.arange(3), np.zeros(1009, np.int8)
+    count(out, places, turns, device=device.name)
+    total = sum(k % 7 for k in range(3, turns, 2))
+    assert out.tolist() == [total, total + 1, total + 2]
+    assert np.flatnonzero(places).tolist() == [total % 1009]
+
+
+def test_the_imitation_does_cut_loops_short(capped):
+    with pytest.raises(AssertionError):
+        check_counting(capped(loop_cap=None), 2 * CAP + 50)
+
+
+@pytest.mark.parametrize(("turns", "attempts"), [(100, 1), (2 * CAP + 50, 2), (30 * CAP, 3)])
+def test_a_phase_that_was_cut_short_is_undone_and_run_again(capped, turns, attempts):
+    device = capped()
+    check_counting(device, turns)
+    assert len(device.dispatched) == attempts
+    check_counting(device, turns)
+    assert len(device.dispatched) == attempts + 1
+
+
+@pytest.mark.slow
+def test_a_loop_that_is_too_long_is_an_error(capped):
+    with pytest.raises(kw.LimitError, match=f"more turns of its loops than the {CAP} after"):
+        check_counting(capped(), 2000 * CAP)
+
+
+def test_a_long_loop_on_this_adapter(webgpu):
+    check_counting(webgpu, 300_001)
