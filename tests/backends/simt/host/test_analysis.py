@@ -5,6 +5,7 @@ import kernwright as kw
 from kernwright.backends.simt.facts import AxisFacts
 from kernwright.backends.simt.host.analysis import Subjects, find_facts
 from kernwright.backends.simt.target import Target
+from kernwright.errors import LimitError
 from kernwright.ir import nodes as ir
 from kernwright.language.translate import translate
 from kernwright.runtime.devices import get_recorder
@@ -18,7 +19,9 @@ def array(*shape, dtype=kw.float32):
 def analysed(kernel, *args):
     given = dict(zip((p.name for p in kernel._parameters), args, strict=True))
     function = translate(kernel._source, kernel._parameters, given, (16384,)).function
-    return function, find_facts(function, dict(zip(function.parameters, args, strict=True)), Target())
+    return function, find_facts(
+        function, dict(zip(function.parameters, args, strict=True)), Target()
+    )
 
 
 def axes(kernel, *args):
@@ -82,7 +85,10 @@ def test_a_slice_is_as_long_as_the_difference_of_its_bounds():
 
 
 def test_only_what_may_pass_32_bits_is_wide():
-    assert wide_names(slices, array(80), array(9, dtype=kw.int64), array(9), 8) == {"loaded", "power"}
+    assert wide_names(slices, array(80), array(9, dtype=kw.int64), array(9), 8) == {
+        "loaded",
+        "power",
+    }
 
 
 @kw.kernel
@@ -117,5 +123,5 @@ def test_requirements_are_met_only_if_they_hold():
 
 def test_a_tensor_of_2_to_the_31_elements_is_refused():
     huge = np.broadcast_to(array(1, 4), (1 << 31, 4))
-    with pytest.raises(kw.LimitError, match=r"x reaches over 2,147,483,648 .* 2,147,483,647"):
+    with pytest.raises(LimitError, match=r"x reaches over 2,147,483,648 .* 2,147,483,647"):
         analysed(rows, huge, array(1 << 31, 4), 4)

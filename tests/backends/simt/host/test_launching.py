@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import kernwright as kw
+from kernwright.errors import KernelError, LimitError
 
 
 def whole(*shape, dtype=np.float32):
@@ -79,12 +80,12 @@ def checks(x: kw.Tensor, y: kw.Tensor, out: kw.Tensor):
 
 @pytest.mark.parametrize(("x", "y"), [(whole(5), whole(6)), (whole(5) + 100, whole(5))])
 def test_errors_read_as_on_the_cpu_at_every_launch(webgpu, x, y):
-    with pytest.raises(kw.KernelError) as expected:
+    with pytest.raises(KernelError) as expected:
         checks(x, y, whole(2, 5), device="cpu")
     resident = [kw.asarray(a, device="webgpu") for a in (x, y, whole(2, 5))]
     compare(checks, webgpu, whole(5), whole(5), whole(2, 5))
     for _ in range(2):
-        with pytest.raises(kw.KernelError) as raised:
+        with pytest.raises(KernelError) as raised:
             checks(*resident)
         assert str(raised.value) == str(expected.value)
 
@@ -124,7 +125,7 @@ def test_each_step_runs_once_however_few_workgroups_a_dispatch_has(limited, shap
 
 
 def test_limits_give_the_need_and_the_limit(limited):
-    with pytest.raises(kw.LimitError, match=r"needs 2 buffer bindings, but the limit is 1"):
+    with pytest.raises(LimitError, match=r"needs 2 buffer bindings, but the limit is 1"):
         scale(whole(9), whole(9), 1.0, device=limited(bindings=1).name)
-    with pytest.raises(kw.LimitError, match=r"needs 70,000 dispatches or more, .* 65,536"):
+    with pytest.raises(LimitError, match=r"needs 70,000 dispatches or more, .* 65,536"):
         numbering(np.zeros((2, 35000), np.int32), device=limited(groups=1).name)

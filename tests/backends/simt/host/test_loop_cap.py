@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import kernwright as kw
+from kernwright.errors import LimitError
 
 CAP = 200
 LOOP = re.compile(r"(?ms)^( +)for \(.*?\n\1\}$")
@@ -14,7 +15,9 @@ LOOP = re.compile(r"(?ms)^( +)for \(.*?\n\1\}$")
 def with_cap(text):
     def capped(loop):
         head, body = loop[0][:-1].split("\n", 1)
-        return f"{head}\n{LOOP.sub(capped, body)}turns_left -= 1; if turns_left <= 0 {{ break; }} }}"
+        return (
+            f"{head}\n{LOOP.sub(capped, body)}turns_left -= 1; if turns_left <= 0 {{ break; }} }}"
+        )
 
     return f"{LOOP.sub(capped, text)}\nvar<private> turns_left: i32 = {CAP};"
 
@@ -65,7 +68,7 @@ def test_a_phase_that_was_cut_short_is_undone_and_run_again(capped, turns, attem
 
 @pytest.mark.slow
 def test_a_loop_that_is_too_long_is_an_error(capped):
-    with pytest.raises(kw.LimitError, match=f"more turns of its loops than the {CAP} after"):
+    with pytest.raises(LimitError, match=f"more turns of its loops than the {CAP} after"):
         check_counting(capped(), 2000 * CAP)
 
 

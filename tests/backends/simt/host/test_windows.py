@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import kernwright as kw
+from kernwright.errors import LimitError
 
 
 def numbered(*shape, dtype=np.float32):
@@ -28,7 +29,8 @@ VIEWS = {
 
 
 @pytest.mark.parametrize(
-    ("view", "dtype"), [*((x, np.float32) for x in VIEWS), ("inside", np.uint8), ("plain", np.int64)]
+    ("view", "dtype"),
+    [*((x, np.float32) for x in VIEWS), ("inside", np.uint8), ("plain", np.int64)],
 )
 def test_boxes_of_steps_each_bind_one_window(tight, view, dtype):
     x = VIEWS[view](numbered(60, 52, dtype=dtype))
@@ -71,7 +73,7 @@ def test_a_step_takes_only_the_windows_that_it_reaches_over(tight):
 
 def test_too_many_windows_are_an_error(limited):
     device = limited(binding_bytes=2048, bindings=8)
-    with pytest.raises(kw.LimitError, match=r"(?s)needs 18 buffer bindings.* 8\n.*each 2,048 bytes"):
+    with pytest.raises(LimitError, match=r"(?s)needs 18 buffer bindings.* 8\n.*each 2,048 bytes"):
         gather(numbered(1024, 8), np.zeros(4, np.int32), numbered(4, 8), device=device.name)
 
 
