@@ -75,3 +75,11 @@ def test_a_beaten_peak_is_measured_again():
 def test_the_probes_run_on_this_machine(working_set):
     bandwidth = MachineLimits(get_device("cpu")).bandwidth(working_set)
     assert bandwidth.read > 0 and bandwidth.copy > 0
+
+
+def test_a_gpus_limits_come_from_launches_on_it(webgpu, monkeypatch):
+    monkeypatch.setattr(type(get_device("cpu")), "program", None)
+    monkeypatch.setattr(type(get_device("cpu")), "peak_flops", None)
+    measured = MachineLimits(webgpu)
+    assert measured.limit(1e12, 3e4, 0).set_by == "compute"
+    assert measured.limit(1, 3e4, 0).set_by == "bandwidth"

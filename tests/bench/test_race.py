@@ -4,7 +4,7 @@ import pytest
 
 from kernwright.bench import race as racing
 from kernwright.bench.peers.trial import Entrant
-from kernwright.tuner.timing import Timing
+from kernwright.tuner.timing import Queued, Timing
 
 
 def test_contenders_take_turns_and_the_cores_are_cleared_before_each(monkeypatch):
@@ -45,3 +45,12 @@ def test_a_crowded_race_is_run_again_or_reported(monkeypatch, overall_then_at_th
     warnings = racing.race(lambda: None, []).warnings
     assert not readings
     assert any("wait for cores" in warning for warning in warnings) == warned
+
+
+@pytest.mark.parametrize(("slowest", "warned"), [(0.04, False), (0.1, True)])
+def test_scattered_samples_on_a_gpu_are_reported(monkeypatch, slowest, warned):
+    monkeypatch.setattr(
+        racing, "measure_interleaved", lambda calls, **_: {-1: Timing(0.035, 0.03, slowest, 6)}
+    )
+    warnings = racing.race(Queued(lambda count: 0.03 * count), []).warnings
+    assert any("vary widely" in warning for warning in warnings) == warned

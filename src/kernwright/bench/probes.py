@@ -26,7 +26,7 @@ _COPIES = (
 )
 # The first of each suits hardware, and the second a software adapter.
 _GPU_READS = ((4, Options(workgroup_size=256)), (32, Options(workgroup_size=8)))
-_GPU_COPIES = ((ROW, Options(workgroup_size=256)), (16 * ROW, Options(workgroup_size=64)))
+_GPU_COPIES = ((ROW, Options(workgroup_size=256)), (ROW, Options(workgroup_size=8)))
 
 _CHAINS = 4
 _CHAIN_LENGTH = 512

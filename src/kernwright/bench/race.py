@@ -20,6 +20,8 @@ SECONDS_EACH = 0.12
 _SHORTEST_TURN = 0.013
 _MOST_SECONDS = 1.5
 _OURS = -1
+# On a GPU a disturbance shows only in the samples: as an interval whose ends are this far apart.
+_SCATTERED = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +62,9 @@ def race(ours: Callable[[], object], entrants: Sequence[Entrant]) -> Race:
     warnings = []
     if heat.crowding > CROWDED:
         warnings.append("unsure times: threads had to wait for cores; is the machine busy?")
+    scattered = any(timing.high > _SCATTERED * timing.low for timing in heat.timings.values())
+    if scattered and isinstance(ours, Queued):
+        warnings.append("unsure times: the samples vary widely; is the machine busy?")
     if not heat.quiet:
         warnings.append("unsure times: another thread of this process kept running")
     if heat.timings[_OURS].samples < ENOUGH_SAMPLES:
