@@ -12,7 +12,14 @@ from kernwright.backends.simt import product_layout
 from kernwright.backends.simt.facts import Facts
 from kernwright.backends.simt.plan import Plan, Product, Task
 from kernwright.backends.simt.product_layout import COLUMNS, INNER, ROWS
-from kernwright.backends.simt.spreads import Spread, capacity, deal, power_of_two, used_bits
+from kernwright.backends.simt.spreads import (
+    Spread,
+    capacity,
+    deal,
+    in_teams,
+    power_of_two,
+    used_bits,
+)
 from kernwright.backends.simt.target import VECTOR, Target
 from kernwright.backends.simt.tracing import reach, reach_of_task
 from kernwright.errors import LimitError
@@ -21,6 +28,7 @@ from kernwright.ir.options import Options
 
 _MOST_SLOTS = 1024
 _DEFAULT_UNROLL = 4
+_SOFTWARE_THREADS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +64,14 @@ def choose_layout(plan: Plan, facts: Facts, options: Options, target: Target) ->
     # In a product, `unroll` counts terms.
     slots = VECTOR * (_DEFAULT_UNROLL if shapes else options.unroll or _DEFAULT_UNROLL)
 
+    # A software adapter runs a few threads to the end before it starts the next, and is four
+    # times as fast if those walk through memory in order. Scans and products need another order.
+    teamwork = target.software and not any(task.lead for task in tasks)
+    # It gathers a vector lane by lane, so whole words go a quarter faster side by side. The older
+    # drivers, which cap loops, load thread by thread and do gain from vectors.
+    words = all(tensor.type.dtype.itemsize >= 4 for tensor in facts.tensors)
+    width = 1 if teamwork and words and target.loop_cap is None else VECTOR
+
     def priority(task: Task) -> tuple[bool, int, bool]:
         if task in shapes:  # They keep their order, as the options describe the first.
             return False, 0, False
@@ -80,7 +96,11 @@ def choose_layout(plan: Plan, facts: Facts, options: Options, target: Target) ->
         else:
             kept = [axis for axis, key in enumerate(keys) if key != (task, axis)]
             contiguous = reaches[task].contiguous
-            dealt = deal(axes_facts, threads, contiguous, slots, options.row_threads, fixed, kept)
+            dealt = deal(
+                axes_facts, threads, contiguous, slots, options.row_threads, fixed, kept, width
+            )
+            if teamwork:
+                dealt = tuple(in_teams(spread, _SOFTWARE_THREADS) for spread in dealt)
         spreads[task] = dealt
         for key, spread in zip(keys, dealt, strict=False):
             if not spread.looped:
@@ -103,7 +123,7 @@ def _workgroup_size(
             )
         return size
     # A software adapter runs a workgroup's subgroups in turn, so more than one gains nothing.
-    least, most = (8, 8) if target.software else (32, 256)
+    least, most = (_SOFTWARE_THREADS,) * 2 if target.software else (32, 256)
     if products:
         wanted = math.prod(product_layout.threads_wanted(products[0], options, target))
         most = 256

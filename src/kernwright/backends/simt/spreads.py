@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernwright.backends.simt.facts import AxisFacts
 from kernwright.backends.simt.target import VECTOR
@@ -25,6 +25,8 @@ class Spread:
     repeats: int = 1
     looped: bool = False
     """Whether the axis takes more than one chunk."""
+    teams: int = 1
+    """The chunk is cut into this many equal parts, each dealt out as above to its own threads."""
 
     @property
     def slots(self) -> int:
@@ -66,6 +68,12 @@ def take_threads(free: int, wanted: int) -> tuple[int, int]:
     return threads, stride if threads > 1 else 1
 
 
+def in_teams(spread: Spread, size: int) -> Spread:
+    """Each run of `size` threads of the workgroup then holds one piece of the chunk."""
+    teams = spread.threads // max(size // spread.stride, 1)
+    return replace(spread, teams=teams) if teams > 1 and spread.repeats > 1 else spread
+
+
 def deal(
     axes: Sequence[AxisFacts],
     threads: int,
@@ -74,18 +82,19 @@ def deal(
     row_threads: int | None = None,
     fixed: Mapping[int, Spread] | None = None,
     kept: Collection[int] = (),
+    width: int = VECTOR,
 ) -> tuple[Spread, ...]:
     """Spread the axes that are not fixed, so that a thread holds about `slots` of a chunk.
 
     Neighbouring threads lie along the contiguous axes. The `kept` axes get one chunk if they can,
-    since only then can their tiles stay in registers.
+    since only then can their tiles stay in registers. Vectors hold `width` elements.
     """
     spreads = dict(fixed or {})
     free = threads - 1 & ~used_bits(spreads.values())
     order = [
         x for x in dict.fromkeys([*contiguous, *reversed(range(len(axes)))]) if x not in spreads
     ]
-    vectors = {x: VECTOR if x in contiguous[:2] and axes[x].aligned else 1 for x in order}
+    vectors = {x: width if x in contiguous[:2] and axes[x].aligned else 1 for x in order}
     wanted = {x: power_of_two(divide_up(capacity(axes[x]), vectors[x])) for x in order}
     if order:
         available = 1 << free.bit_count()

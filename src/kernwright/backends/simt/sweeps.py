@@ -105,12 +105,18 @@ class Sweeper:
         self, axis: Range, spread: Spread, first: simt.Value, room: int
     ) -> tuple[Position, ...]:
         """`room` elements from `first` are sure to lie in the axis."""
-        builder, vector, turn = self.builder, spread.vector, spread.threads * spread.vector
-        own = builder.compute("mul", self.place(spread), vector, name="place")
+        builder, vector, members = self.builder, spread.vector, spread.threads // spread.teams
+        place, turn = self.place(spread), members * vector
+        own = builder.compute("mul", place, vector, name="place")
+        if spread.teams > 1:
+            leader = builder.compute("and", place, -members)
+            skipped = builder.compute("mul", leader, (spread.repeats - 1) * vector)
+            own = builder.compute("add", own, skipped, name="place")
+        last_team = spread.span - spread.repeats * turn
         start, result = builder.total((first, own), axis.name), []
         for repeat in range(spread.repeats):
             base, offset, inside = start, repeat * turn, None
-            if offset + turn > room:
+            if last_team + offset + turn > room:
                 meant = builder.compute("add", start, offset, name=axis.name)
                 (base, inside), offset = self.clamp(axis, meant, vector), 0
             for lane in range(vector):

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import kernwright as kw
 from kernwright import dtypes
+from kernwright.runtime.devices import get_device
+from kernwright.runtime.transfers import is_gpu
 
 from ..harness import FLOATS, check, random_array
 
@@ -16,8 +18,10 @@ SPECIAL = [0, -0.0, 1, -1, 0.5, -0.5, 2, -3, 2.5, 7, -88, 89, 1e-40, 3e38, np.in
 
 
 def floats(dtype=kw.float32):
+    """A GPU may take a subnormal for zero."""
+    special = [x for x in SPECIAL if x != 1e-40 or not is_gpu(get_device())]
     with np.errstate(over="ignore"):
-        return np.array([*SPECIAL, *np.linspace(-12, 12, 97)]).astype(dtype)
+        return np.array([*special, *np.linspace(-12, 12, 97)]).astype(dtype)
 
 
 def integers(dtype):

@@ -128,7 +128,8 @@ def test_out_may_be_the_input(shape):
 
 def test_a_growing_sequence_stops_compiling():
     scores = random_array((12, 1500))
-    kw.ops.softmax(scores[:, :1400].copy(), -1)
+    for length in (1399, 1400):  # A GPU has other code for rows of whole vectors.
+        kw.ops.softmax(scores[:, :length].copy(), -1)
     before = kw.stats().compilations
     for length in range(1401, 1500, 7):
         kw.ops.softmax(scores[:, :length].copy(), -1)
