@@ -2,10 +2,12 @@
 
 import os
 import zlib
+from dataclasses import replace
 
 import pytest
 
-from kernwright.runtime.devices import list_devices
+from kernwright.errors import LimitError
+from kernwright.runtime.devices import get_device, list_devices
 
 STATUSES = {status.name: status for status in list_devices()}
 # A CI run that quietly lost its compiler would pass on the interpreter alone.
@@ -32,11 +34,26 @@ SAMPLE_ONE_IN = {**dict.fromkeys(VARIANTS, 8), "webgpu": 3}
 
 
 @pytest.fixture(params=list(dict.fromkeys(AVAILABLE + REQUIRED)))
-def device(request):
+def device(request, monkeypatch):
     """What to pass as `device=`. Tests treat it as opaque, apart from what the harness asks."""
     if request.param not in AVAILABLE:
         pytest.fail(f"CI needs the {request.param} device: {STATUSES[request.param].reason}")
+    if request.param in webgpu_variants():
+        # Many tests have more than eight tensors, and that limit changes no code.
+        variant, bindings = get_device(request.param), get_device("webgpu").target.bindings
+        monkeypatch.setattr(variant, "target", replace(variant.target, bindings=bindings))
     return request.param
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A test cannot run on an adapter that binds fewer tensors than it has."""
+    try:
+        return (yield)
+    except LimitError as error:
+        if "buffer bindings" in error.problem and not os.environ.get("CI"):
+            pytest.skip(error.problem)
+        raise
 
 
 @pytest.hookimpl(tryfirst=True)
