@@ -33,6 +33,7 @@ test-all: peers adapter .venv/has-test .venv/has-examples
 examples: peers adapter .venv/has-examples
 	$(BIN)/python examples/first_kernel.py
 	$(BIN)/python examples/fused_kernel.py
+	$(BIN)/python examples/raw_shader.py
 	$(BIN)/python examples/distilgpt2.py --compare
 
 lint: peers .venv/has-dev

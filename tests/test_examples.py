@@ -1,3 +1,4 @@
+import json
 import re
 import runpy
 from pathlib import Path
@@ -26,6 +27,19 @@ def test_the_fused_kernel_and_its_manifest(capsys):
     with pytest.raises(SystemExit) as ended:
         run(["test", manifest, "--load", code])
     assert ended.value.code == 0 and "1 ok" in capsys.readouterr().out
+
+
+@pytest.mark.webgpu
+def test_the_raw_shader_is_verified_and_tuned_by_the_bench(capsys, home):
+    load("raw_shader.py", "__main__")
+    assert "The results match" in capsys.readouterr().out
+    manifest, code = (str(EXAMPLES / f"raw_shader.{x}") for x in ("bench.json", "py"))
+    options = ["--device", "webgpu", "--tune", "0.5", "--no-peers", "--json", "-"]
+    with pytest.raises(SystemExit) as ended:
+        run(["bench", manifest, "--load", code, *options])
+    (case,) = json.loads(capsys.readouterr().out)["cases"]
+    assert ended.value.code == 0 and case["status"] == "ok" and case["seconds"] > 0
+    assert case["config"].keys() == {"WORKGROUP_SIZE", "PER_THREAD"}
 
 
 def tiny_gpt2(width=24, layers=2, vocabulary=101):

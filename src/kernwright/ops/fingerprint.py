@@ -22,6 +22,7 @@ from kernwright.language.markers import Func
 from kernwright.ops.code_reads import Path, reads_of
 from kernwright.ops.loading import is_users_file
 from kernwright.runtime.kernel import Kernel
+from kernwright.runtime.raw_kernel import RawKernel
 from kernwright.tuner.space import Space
 
 _SCALARS = (bool, int, float, complex, str, bytes, range, slice, enum.Enum, np.generic, np.dtype)
@@ -76,6 +77,8 @@ class _Walk:
             case Kernel() | Func():
                 self._packages.add(_package(value.function))
                 return [value.function]
+            case RawKernel():
+                return value.code, value.entry
             case FunctionType():
                 return self._function_parts(value)
             case CodeType():
@@ -154,7 +157,7 @@ class _Walk:
                 if not self._follows(value) and not value.__name__.startswith("kernwright"):
                     # Of a library only kernels count, not `sys.argv` or `os.environ`.
                     member = vars(value).get(name)
-                    return member if isinstance(member, Kernel | Func) else value.__name__
+                    return member if isinstance(member, Kernel | Func | RawKernel) else value.__name__
                 value = getattr(value, name, _MISSING)
             elif name in getattr(value, "__dict__", ()):
                 value = vars(value)[name]

@@ -67,7 +67,7 @@ def find_unsafe(
             continue
         for other in effects.read - effects.written:
             in_place = (tensor, other) in effects.in_place and same_view(array, arrays[other])
-            if not in_place and _overlap(array, arrays[other]):
+            if not in_place and overlap(array, arrays[other]):
                 copied.add(other)
     return copied
 
@@ -82,7 +82,7 @@ def check_outputs(owner: str, outputs: Mapping[str, HostArray]) -> None:
                 "pass a copy"
             )
     for (name, array), (other, second) in itertools.combinations(outputs.items(), 2):
-        if _overlap(array, second):
+        if overlap(array, second):
             raise ArgumentError(f"{owner}: {name} and {other} are both stored to, but share memory")
 
 
@@ -113,5 +113,5 @@ def same_view(first: HostArray, second: HostArray) -> bool:
     return first is second or view_key(first) == view_key(second)
 
 
-def _overlap(first: HostArray, second: HostArray) -> bool:
+def overlap(first: HostArray, second: HostArray) -> bool:
     return bool(np.may_share_memory(first, second, max_work=_OVERLAP_EFFORT))  # type: ignore[arg-type]

@@ -40,7 +40,7 @@ class Pipeline:
 
 def compile_pipeline(connection: Connection, source: Source) -> Pipeline:
     device, entry = connection.device, source.entry.encode()
-    module = _compile_module(connection, source)
+    module = compile_module(connection, source.text)
     groups = range(max((slot.group + 1 for slot in source.slots), default=0))
     layouts = tuple(
         _group_layout(connection, [slot for slot in source.slots if slot.group == group])
@@ -79,8 +79,8 @@ def bind_groups(
     return tuple(groups)
 
 
-def _compile_module(connection: Connection, source: Source) -> Handle:
-    code = source.text.encode()
+def compile_module(connection: Connection, text: str) -> Handle:
+    code = text.encode()
     chain = {"sType": lib.WGPUSType_ShaderSourceWGSL}
     wgsl = new("ShaderSourceWGSL", chain=chain, code=string_view(code))
     descriptor = new("ShaderModuleDescriptor", nextInChain=ffi.addressof(wgsl, "chain"))

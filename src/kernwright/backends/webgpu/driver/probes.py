@@ -48,7 +48,7 @@ def probe_subgroup(queue: Queue) -> int:
     if "subgroups" not in adapter.features:
         return 1
     try:
-        found = _run(queue, _SUBGROUPS, 4 * _THREADS).reshape(_THREADS, 4)
+        found = read_words(queue, _SUBGROUPS, 4 * _THREADS).reshape(_THREADS, 4)
     except RefusedError:
         return 1
     # Metal names no vendor.
@@ -70,15 +70,16 @@ def subgroup_run(found: HostArray, vendor: int) -> int:
 
 def probe_loop_cap(queue: Queue) -> int | None:
     """As `Target.loop_cap`."""
-    turns = int(_run(queue, _LOOP, 4)[0])
+    turns = int(read_words(queue, _LOOP, 4)[0])
     return turns if turns < _TURNS else None
 
 
-def _run(queue: Queue, text: str, words: int) -> HostArray:
+def read_words(queue: Queue, text: str, words: int, entry: str = "main") -> HostArray:
+    """Run one workgroup of a shader whose only buffer starts as so many zeros."""
     found = np.zeros(words, np.uint32)
     allocation = queue.allocate(found.nbytes)
     allocation.write(0, found)
-    pipeline = queue.pipeline(Source(text, (Slot(0, 0, "read_write"),)))
+    pipeline = queue.pipeline(Source(text, (Slot(0, 0, "read_write"),), entry))
     queue.dispatch(pipeline, (), [(allocation, 0, found.nbytes)], (1,))
     allocation.read(0, found)
     return found

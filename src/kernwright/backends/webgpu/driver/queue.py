@@ -18,6 +18,7 @@ from kernwright.backends.webgpu.driver.pipelines import (
     Pipeline,
     Source,
     bind_groups,
+    compile_module,
     compile_pipeline,
 )
 from kernwright.backends.webgpu.driver.pool import Buffer, Pool, capacity_for
@@ -82,6 +83,11 @@ class Queue:
             claim_process()
             self.connection.check()
         return self._lock
+
+    def validate(self, text: str) -> None:
+        """Raises `RefusedError` unless it is valid WGSL."""
+        with self.locked():
+            compile_module(self.connection, text)
 
     def allocate(self, size: int) -> Allocation:
         size = max(16, -(-size // 16) * 16)

@@ -1,0 +1,1 @@
+"""Users' own WGSL: reading what a shader expects, setting its constants and compiling it."""

@@ -1,0 +1,113 @@
+"""One launch of a user's shader. It sees each array dense, in row order, and from its start."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from kernwright.backends.webgpu.device import WebGpuDevice
+from kernwright.backends.webgpu.raw.layouts import round_up
+from kernwright.backends.webgpu.raw.variants import Parameter, Variant
+from kernwright.errors import ArgumentError, LimitError
+from kernwright.runtime import aliasing, strides, transfers
+from kernwright.runtime.resident import ResidentArray
+
+
+def launch(
+    variant: Variant,
+    device: WebGpuDevice,
+    matched: Sequence[tuple[Parameter, Any]],
+    grid: tuple[int, ...],
+) -> None:
+    uniforms = tuple(value for x, value in matched if x.slot.access == "uniform")
+    arrays = [(x, value) for x, value in matched if x.slot.access != "uniform"]
+    sizes = [_bound_size(x, array, device) for x, array in arrays]
+    pipeline = variant.pipeline({x.name: n for (x, _), (_, n) in zip(arrays, sizes, strict=True) if n})
+    if not all(grid):
+        return
+    resident = [(x, array.allocation) for x, array in arrays if type(array) is ResidentArray]
+    buffers, copies = [], _Copies(device)
+    for (parameter, array), (size, _) in zip(arrays, sizes, strict=True):
+        if not _binds_in_place(array, size, device) or any(
+            memory is array.allocation and _yields_to(parameter, x) for x, memory in resident
+        ):
+            array = copies.of(parameter, array, size)
+        buffers.append((array.allocation, array.offset, size))
+    device.memory.dispatch(pipeline, uniforms, buffers, grid)
+    copies.copy_back()
+
+
+def _bound_size(parameter: Parameter, array: Any, device: WebGpuDevice) -> tuple[int, int]:
+    """In bytes, and the elements beyond the array's end that this includes."""
+    transfers.check_usable(array, device, f"{parameter.location}: {parameter.name}")
+    size, spare = round_up(parameter.layout.size, 4), 0
+    if tail := parameter.layout.open_array():
+        offset, element = tail
+        count = -(-(array.nbytes - offset) // element.stride)
+        # A binding has whole words, and room for one element and for the struct around it.
+        least = round_up(offset + element.stride, parameter.layout.alignment)
+        size = round_up(max(least, offset + count * element.stride), 4)
+        spare = (size - offset) // element.stride - count
+    if size > (limit := device.target.binding_bytes):
+        raise LimitError(
+            f"{parameter.name} needs a binding of {size:,} bytes, but the limit is {limit:,}",
+            "Launch the shader on slices of the array.",
+            parameter.location,
+        )
+    return size, spare
+
+
+def _yields_to(first: Parameter, second: Parameter) -> bool:
+    """Whether the first needs a copy where both lie in one buffer.
+
+    Inputs are read as they were at the launch. WebGPU also refuses a buffer that is bound both
+    read-only and writable.
+    """
+    mixed = (first.slot.access, second.slot.access) == ("read", "read_write")
+    return mixed or (second.written and not first.written)
+
+
+def _binds_in_place(array: Any, size: int, device: WebGpuDevice) -> bool:
+    return (
+        type(array) is ResidentArray
+        and array.nbytes >= size
+        and array.offset % device.target.binding_alignment == 0
+        and array.flags.c_contiguous
+    )
+
+
+class _Copies:
+    """Stand-ins for the arrays that cannot be bound as they lie, padded with zeros."""
+
+    def __init__(self, device: WebGpuDevice) -> None:
+        self._device = device
+        self._written: dict[Hashable, tuple[Any, ResidentArray]] = {}
+
+    def of(self, parameter: Parameter, array: Any, size: int) -> ResidentArray:
+        if not parameter.written:
+            return self._copy(array, size)
+        if (view := aliasing.view_key(array)) not in self._written:
+            if any(aliasing.overlap(array, other) for other, _ in self._written.values()):
+                problem = f"{parameter.name} overlaps another array that the shader writes"
+                raise ArgumentError(f"{parameter.location}: {problem}")
+            self._written[view] = array, self._copy(array, size)
+        return self._written[view][1]
+
+    def copy_back(self) -> None:
+        for array, copy in self._written.values():
+            if type(array) is ResidentArray:
+                array[...] = copy
+            else:
+                transfers.download(copy, array)
+
+    def _copy(self, array: Any, size: int) -> ResidentArray:
+        allocation = self._device.allocate(max(size, array.nbytes))
+        if size > (whole := array.nbytes // 4 * 4):
+            allocation.write(whole, np.zeros(size - whole, np.uint8))
+        dense = strides.row_major(array.shape, array.itemsize)
+        copy = ResidentArray(self._device, allocation, array.dtype, array.shape, dense)
+        if type(array) is ResidentArray:
+            copy[...] = array
+        else:
+            allocation.write(0, np.ascontiguousarray(array))
+        return copy
