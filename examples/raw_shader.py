@@ -1,8 +1,8 @@
 """A hand-written WGSL shader as an op, which is then verified, tuned and benchmarked like ours.
 
-    pip install .
-    python examples/raw_shader.py
-    kernwright bench examples/raw_shader.bench.json --load examples/raw_shader.py --device webgpu
+pip install .
+python examples/raw_shader.py
+kernwright bench examples/raw_shader.bench.json --load examples/raw_shader.py --device webgpu
 """
 
 from pathlib import Path

@@ -244,7 +244,11 @@ def test_a_file_that_cannot_be_launched_is_refused_when_it_is_read(shader, tmp_p
     ]:
         with pytest.raises((InputError, KernelError), match=message):
             shader(text, entry)
-    for name, message in [("a.cu", "no CUDA back end yet"), ("a.glsl", r"\.wgsl"), ("a.wgsl", "read")]:
+    for name, message in [
+        ("a.cu", "no CUDA back end yet"),
+        ("a.glsl", r"\.wgsl"),
+        ("a.wgsl", "read"),
+    ]:
         with pytest.raises(kw.Error, match=message):
             kw.raw_kernel(tmp_path / name)
 

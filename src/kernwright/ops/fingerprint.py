@@ -157,7 +157,9 @@ class _Walk:
                 if not self._follows(value) and not value.__name__.startswith("kernwright"):
                     # Of a library only kernels count, not `sys.argv` or `os.environ`.
                     member = vars(value).get(name)
-                    return member if isinstance(member, Kernel | Func | RawKernel) else value.__name__
+                    return (
+                        member if isinstance(member, Kernel | Func | RawKernel) else value.__name__
+                    )
                 value = getattr(value, name, _MISSING)
             elif name in getattr(value, "__dict__", ()):
                 value = vars(value)[name]

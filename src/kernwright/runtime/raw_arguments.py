@@ -40,7 +40,9 @@ def match_arguments(
         uniforms = [x for x in expected if x.slot.access == "uniform"]
         if len(arrays) == len(expected) and not numbers and not fields:
             given = dict(zip((x.name for x in expected), arrays, strict=True))
-        elif len(arrays) == len(storage) and (packed := _pack(uniforms, numbers, fields)) is not None:
+        elif (
+            len(arrays) == len(storage) and (packed := _pack(uniforms, numbers, fields)) is not None
+        ):
             given = dict(zip((x.name for x in storage), arrays, strict=True)) | packed
         else:
             continue
@@ -129,7 +131,10 @@ def _checked(kernel: str, parameter: Parameter, value: Any) -> Any:
 
 
 def _check_elements(label: str, parameter: Parameter, array: HostArray) -> None:
-    types, (_, element) = parameter.layout.scalar_types(), parameter.layout.open_array() or (0, None)
+    types, (_, element) = (
+        parameter.layout.scalar_types(),
+        parameter.layout.open_array() or (0, None),
+    )
     if len(types) == 1 and array.dtype.name not in (allowed := _DTYPES[min(types)]):
         in_pairs = array.itemsize == 8 and allowed[0][0] != "f" and element and element.size == 8
         if not in_pairs:
@@ -137,9 +142,9 @@ def _check_elements(label: str, parameter: Parameter, array: HostArray) -> None:
                 f"{label} is {parameter.type}, but the array is {array.dtype}; convert it with "
                 f".astype(np.{allowed[0]}), or pass a .view if its bits are meant"
             )
-    if element and element.count == 3 and element.size < element.stride:
-        if array.shape[-1:] == (3,) or array.nbytes % element.stride:
-            raise ArgumentError(
-                f"{label} is {parameter.type}, whose vectors lie 4 numbers apart, but the array's "
-                f"shape is {array.shape}; pad its rows to 4"
-            )
+    gapped = element and element.count == 3 and element.size < element.stride
+    if element and gapped and (array.shape[-1:] == (3,) or array.nbytes % element.stride):
+        raise ArgumentError(
+            f"{label} is {parameter.type}, whose vectors lie 4 numbers apart, but the array's "
+            f"shape is {array.shape}; pad its rows to 4"
+        )

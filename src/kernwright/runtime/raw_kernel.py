@@ -71,7 +71,9 @@ class RawKernel:
             remedy = "Leave block= out, or set the size through a constant of the shader."
             raise KernelError(problem, remedy, self._location)
         if (most := max(groups)) > (limit := chosen.target.groups):
-            problem = f"the grid needs {most:,} workgroups along an axis, but the limit is {limit:,}"
+            problem = (
+                f"the grid needs {most:,} workgroups along an axis, but the limit is {limit:,}"
+            )
             remedy = "Use a second axis, or give each workgroup more to do."
             raise LimitError(problem, remedy, self._location)
         matched = raw_arguments.match_arguments(self._name, variant.parameters, args, fields)
@@ -81,7 +83,9 @@ class RawKernel:
     def _device(self, name: str | None, args: tuple[Any, ...]) -> "WebGpuDevice":
         if name is None:
             placed = (x.device for x in args if isinstance(x, Array | ResidentArray))
-            name = next((x for x in placed if x.startswith("webgpu")), current_default.get("webgpu"))
+            name = next(
+                (x for x in placed if x.startswith("webgpu")), current_default.get("webgpu")
+            )
         device = get_device(name)
         if not name.startswith("webgpu"):
             raise DeviceError(

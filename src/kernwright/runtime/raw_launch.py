@@ -22,7 +22,9 @@ def launch(
     uniforms = tuple(value for x, value in matched if x.slot.access == "uniform")
     arrays = [(x, value) for x, value in matched if x.slot.access != "uniform"]
     sizes = [_bound_size(x, array, device) for x, array in arrays]
-    pipeline = variant.pipeline({x.name: n for (x, _), (_, n) in zip(arrays, sizes, strict=True) if n})
+    pipeline = variant.pipeline(
+        {x.name: n for (x, _), (_, n) in zip(arrays, sizes, strict=True) if n}
+    )
     if not all(grid):
         return
     resident = [(x, array.allocation) for x, array in arrays if type(array) is ResidentArray]

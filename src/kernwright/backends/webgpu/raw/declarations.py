@@ -98,7 +98,8 @@ def blank(code: str) -> str:
 
 
 def _without_comments(file: str, text: str) -> str:
-    pieces, at = [], 0
+    pieces: list[str] = []
+    at = 0
     while comment := re.compile(r"//.*|/\*").search(text, at):
         end, depth = comment.end(), int(comment[0] == "/*")
         while depth:

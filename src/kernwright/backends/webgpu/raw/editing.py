@@ -43,7 +43,9 @@ def shorten_lengths(module: Module, spare: Mapping[str, int]) -> str:
 
 def _edited(text: str, edits: list[tuple[int, int, str]]) -> str:
     for start, end, new in sorted(edits, reverse=True):
-        text = text[:start] + " ".join(new.split()) + "\n" * text.count("\n", start, end) + text[end:]
+        text = (
+            text[:start] + " ".join(new.split()) + "\n" * text.count("\n", start, end) + text[end:]
+        )
     return text
 
 
@@ -52,7 +54,7 @@ def _enable(directive: Declaration, target: Target) -> str:
     for name, present in (("f16", target.f16), ("subgroups", target.subgroup > 1)):
         if name in names and not present:
             raise LimitError(f"this device has no {name}", "", directive.location)
-    # Browsers need `enable subgroups`, and wgpu refuses it. 
+    # Browsers need `enable subgroups`, and wgpu refuses it.
     kept = [name for name in names if name != "subgroups"]
     return f"enable {', '.join(kept)};" if kept else ""
 
@@ -66,7 +68,9 @@ def _value(declaration: Declaration, value: Constant) -> str:
     if declaration.type == "bool" or declaration.value in ("true", "false"):
         return str(bool(value)).lower()
     # A whole number converts to any type.
-    literal = str(int(value)) if value == int(value) and abs(value) < 1 << 53 else repr(float(value))
+    literal = (
+        str(int(value)) if value == int(value) and abs(value) < 1 << 53 else repr(float(value))
+    )
     if declaration.type:
         return literal
     # With no type of its own it takes that of the value which it replaces.

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from kernwright.backends.webgpu.raw.declarations import (
     split_list,
 )
 from kernwright.backends.webgpu.raw.layouts import Layout, layout_of, round_up
+from kernwright.backends.webgpu.raw.reports import compile_error
 from kernwright.errors import KernelError, LimitError, Location
 
 _EVALUATION = """
@@ -81,9 +81,7 @@ class Variant:
                 return None
             remedy = "Only storage and uniform buffers of 16- and 32-bit numbers can be bound."
             raise KernelError(f"no argument can stand for {name}", remedy, variable.location)
-        access: Any = (
-            "uniform" if variable.space[0] == "uniform" else (*variable.space, "read")[1]
-        )
+        access: Any = "uniform" if variable.space[0] == "uniform" else (*variable.space, "read")[1]
         group, binding = (self._number(variable.attributes[key]) for key in ("group", "binding"))
         functions = "\n".join(x.rest for x in self._used.values() if x.keyword == "fn")
         written = access == "read_write" and usage.may_write(functions, name)
@@ -126,28 +124,4 @@ class Variant:
         try:
             yield
         except RefusedError as error:
-            raise compile_error(error.report, self._original, self._module.text) from None
-
-
-def compile_error(report: str, original: Module, compiled: str) -> KernelError:
-    """Of wgpu's report, which quotes the compiled text, the cause and the user's own line."""
-    said = [line.strip() for line in report.partition("Caused by:")[2].splitlines()]
-    causes = [
-        re.sub(r"^Shader (?:'' )?(?:parsing|validation) error:?|^=(?: note:)?", "", line).strip()
-        for line in said
-        if not re.match(r"In wgpu|\d* *[│·┌]", line)
-    ]
-    problem = "; ".join(dict.fromkeys(filter(None, causes)))
-    lines = original.text.split("\n")
-    # A fault in a function is marked twice: the function first, then the expression.
-    marks = re.findall(r"^ *(\d+) │.*\n +│ [ │]*\^", report, re.MULTILINE)
-    first = re.search(r"┌─ .*:(\d+):(\d+)", report)
-    if first is None or (line := int(marks[-1] if marks else first[1])) > len(lines):
-        return KernelError(f"{os.path.basename(original.file)}: {problem}")
-    text = lines[line - 1]
-    if line != int(first[1]) or text != compiled.split("\n")[line - 1]:
-        return KernelError(problem, "", Location(original.file, line))
-    column = len(text[: int(first[2]) - 1].encode())
-    carets = re.search(r"\^+", report[first.end() :].split("\n", 3)[-1])
-    end = column + (len(carets[0]) if carets else 1)
-    return KernelError(problem, "", Location(original.file, line, column, end))
+            raise compile_error(error.report, self._entry, self._original, self._module) from None
