@@ -73,3 +73,17 @@ def test_a_hopeless_call_is_foreseen_and_never_made(
         array.fill(0)
     assert forecast.would_exceed(library, call, seconds=1.0) == hopeless
     assert max(length for length, _ in library.prepared) <= (16 if hopeless else 1024)
+
+
+def test_on_a_gpu_a_peer_may_sum_in_float16_but_not_drop_half(product_call, webgpu):
+    def a_little_off(a, b, out):
+        out[...] = 1.04 * (a @ b)
+
+    call = product_call((8, 64), (64, 8), dtypes.float16)
+    assert not trial_of(call, off=a_little_off).entrants
+    libraries = {
+        "off": FakeLibrary(a_little_off),
+        "half": FakeLibrary(lambda a, b, out: multiply(a[:, 32:], b[32:], out)),
+    }
+    trial = try_peers(libraries, dataclasses.replace(call, device=webgpu), judge_for(call))
+    assert {entrant.library for entrant in trial.entrants} == {"off"}

@@ -28,6 +28,9 @@ _TOO_CLOSE_TO_CALL = 1.5
 # Peers round intermediates in 16 bits and use shorter polynomials than our bound allows. A wrong
 # peer is one that is off by more than this share of the largest output.
 _LENIENCE = {dtypes.float32: 1e-4, dtypes.float16: 1e-2, dtypes.bfloat16: 5e-2}
+# ONNX Runtime's shaders sum in float16, and were 4% off after 2,048 terms. That is how it is used,
+# and timing only its widened way would flatter our kernels.
+_GPU_LENIENCE = {**_LENIENCE, dtypes.float16: 1e-1}
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,13 +148,13 @@ def _shortlist(entrants: Sequence[Entrant]) -> list[Entrant]:
 
 def _lenience(call: Call) -> float:
     """The absolute error that a peer may make."""
-    allowed = 0.0
+    allowed, shares = 0.0, _GPU_LENIENCE if is_gpu(call.device) else _LENIENCE
     for output in call.outputs:
-        if output.dtype in _LENIENCE:
+        if output.dtype in shares:
             # A sample gives the scale, and spares a pass over a large output.
             sample = output.reshape(-1)[:: output.size // 65536 | 1].astype(np.float32)
             largest = float(np.max(np.abs(sample), where=np.isfinite(sample), initial=0))
-            allowed = max(allowed, _LENIENCE[output.dtype] * largest)
+            allowed = max(allowed, shares[output.dtype] * largest)
     return allowed
 
 
