@@ -11,6 +11,7 @@ from kernwright.errors import ArgumentError
 from kernwright.hardware.resources import SHORT_AXIS
 from kernwright.ir.options import Options, Order
 from kernwright.ops.library.blocks import blocks_around, divide, equal_block, register_tile
+from kernwright.ops.library.matmul import gpu_configs
 from kernwright.ops.library.matmul.problem import Problem, cut, describe, register_tiles
 from kernwright.ops.library.matmul.views import NO_EXTRAS, Extras
 from kernwright.tuner.space import Config, Space
@@ -42,6 +43,23 @@ def options(variant: str, registers: str, depth: int, stage_a: bool, prefetch: i
         prefetch=prefetch,
         unroll=4 if variant == "large" else 2,
     )
+
+
+def schedule(
+    axes: int,
+    *,
+    VARIANT: str,
+    BM: int,
+    BN: int,
+    SPLIT_K: int,
+    REGISTERS: str,
+    DEPTH: int,
+    STAGE_A: bool,
+    PREFETCH: int,
+) -> tuple[int, int, int, Options]:
+    """The rows and columns of a step, the parts of each sum, and the options."""
+    splits = SPLIT_K if axes == 2 else 1
+    return BM, BN, splits, options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH)
 
 
 def _matrix_vector(problem: Problem) -> Config:
@@ -108,11 +126,16 @@ def _default(problem: Problem) -> Config:
 
 
 def default(a: HostArray, b: HostArray, extras: Extras = NO_EXTRAS) -> Config:
-    return _default(describe(a, b, extras))
+    problem = describe(a, b, extras)
+    if workgroups := problem.device.workgroups:
+        return gpu_configs.default(problem, workgroups)
+    return _default(problem)
 
 
 def space(a: HostArray, b: HostArray, extras: Extras = NO_EXTRAS) -> Space:
     problem = describe(a, b, extras)
+    if workgroups := problem.device.workgroups:
+        return gpu_configs.space(problem, workgroups)
     base = _default(problem)
     few_results = problem.batch == 1 and problem.m <= 64 and problem.k >= 1024
     splits = {1, base["SPLIT_K"], *((problem.threads, 4 * problem.threads) if few_results else ())}

@@ -12,9 +12,10 @@ from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.ops.library.elementwise.activations import Activation
-from kernwright.ops.library.matmul import configs, views
+from kernwright.ops.library.matmul import configs, gpu_schedule, views
 from kernwright.ops.library.matmul.sparse_dot import sparse_dot
 from kernwright.runtime.array import temporary
+from kernwright.runtime.devices import get_device
 from kernwright.runtime.kernel import kernel
 
 
@@ -62,11 +63,13 @@ def product(
     bn: int,
     bk: int,
     ACTIVATION: kw.Const[Any] = None,
+    SUM_BLOCKS: kw.Const[Any] = (16, 4096),
 ) -> None:
     """With `parts`, threads share each sum, `bk` terms at a time."""
     epilogue = a_scale, b_scale, bias, bias_scale, ACTIVATION
+    singly = (None,) * (out.ndim - 2)
     if parts is None:
-        for index in kw.grid(out.shape, (None,) * (out.ndim - 2) + (bm, bn)):
+        for index in kw.grid(out.shape, (*singly, bm, bn)):
             *batch, m, n = index
             left = centred(a[*batch, m, :], a_zero, index)
             if positions is None:
@@ -75,14 +78,15 @@ def product(
                 total = sparse_dot(a, left, b, positions, 0, index)
             out[index] = finish(total, index, epilogue)
     else:
-        for k, m, n in kw.grid((a.shape[1], *out.shape), (bk, bm, bn)):
-            left = centred(a[m, k], a_zero, (m, n))
+        for k, *index in kw.grid((a.shape[-1], *out.shape), (bk, *singly, bm, bn)):
+            *batch, m, n = index
+            left = centred(a[*batch, m, k], a_zero, index)
             if positions is None:
-                total = kw.dot(left, centred(b[k, n], b_zero, (m, n)))
+                total = kw.dot(left, centred(b[*batch, k, n], b_zero, index))
             else:
-                total = sparse_dot(a, left, b, positions, k.start, (m, n))
-            parts[k.start // bk, m, n] = total
-        for index in kw.grid(out.shape, (16, 4096)):
+                total = sparse_dot(a, left, b, positions, k.start, index)
+            parts[k.start // bk, *index] = total
+        for index in kw.grid(out.shape, (*singly, *SUM_BLOCKS)):
             out[index] = finish(kw.sum(parts[:, *index], axis=0), index, epilogue)
 
 
@@ -93,24 +97,22 @@ def multiply(
     activation: Activation | None = None,
     *,
     out: HostArray,
-    VARIANT: str,
-    BM: int,
-    BN: int,
-    SPLIT_K: int,
-    REGISTERS: str,
-    DEPTH: int,
-    STAGE_A: bool,
-    PREFETCH: int,
+    **config: Any,
 ) -> None:
     a, b, out, extras = views.as_matrices(a, b, out, extras)
-    parts, bk = None, 1
-    if SPLIT_K > 1 and out.ndim == 2:
-        bk = equal_block(a.shape[1] or 1, SPLIT_K, 16)  # `sparse_dot` relies on the multiple.
-        dtype = dtypes.int32 if a.itemsize == 1 else dtypes.float32
-        parts = temporary(out, (divide(a.shape[1], bk), *out.shape), dtype)
-    arguments = (a, b, *extras, parts, out, BM, BN, bk)
-    options = configs.options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH)
-    if activation is None:  # A launch with no constants is quicker.
-        product(*arguments, options=options)
+    constants: dict[str, Any] = {} if activation is None else {"ACTIVATION": activation.function}
+    if "TILE" in config:
+        reach = max(abs(a.strides[-1]), abs(b.strides[-2]))
+        workgroups = get_device().resources.workgroups
+        assert workgroups
+        bm, bn, splits, constants["SUM_BLOCKS"], options = gpu_schedule.schedule(
+            out.shape, a.shape[-1], reach, workgroups, **config
+        )
     else:
-        product(*arguments, ACTIVATION=activation.function, options=options)
+        bm, bn, splits, options = configs.schedule(out.ndim, **config)
+    parts, bk = None, 1
+    if splits > 1:
+        bk = equal_block(a.shape[-1] or 1, splits, 16)  # `sparse_dot` relies on the multiple.
+        dtype = dtypes.int32 if a.itemsize == 1 else dtypes.float32
+        parts = temporary(out, (divide(a.shape[-1], bk), *out.shape), dtype)
+    product(a, b, *extras, parts, out, bm, bn, bk, options=options, **constants)
