@@ -66,6 +66,8 @@ def deal_product(
     terms = options.unroll or (VECTOR if along_sums else 1)
     vector = VECTOR if along_sums and terms % VECTOR == 0 else 1
     useful = 1 if fixed else power_of_two(divide_up(capacity(axes[INNER]), 2 * terms))
+    if options.stage_left or options.stage_right:  # A turn must not outgrow the slab.
+        useful = min(useful, power_of_two((options.depth or 0) // terms + 1) // 2 or 1)
     wanted.append(min(available // math.prod(wanted), useful))
     wide = capacity(axes[COLUMNS]) >= capacity(axes[ROWS])
     inner_first = (shape.right if wide else shape.left) == INNER
