@@ -96,8 +96,9 @@ def _time_cells(case: CaseResult, seconds: float) -> list[tuple[str, str]]:
 
 
 def _rate(billions: float, unit: str) -> str:
-    if billions < 0.9995:
-        return f"{significant(billions * 1e3)} M{unit}"
+    for scale, prefix in ((1e6, "k"), (1e3, "M")):
+        if billions * scale < 999.5:
+            return f"{significant(billions * scale)} {prefix}{unit}"
     return f"{significant(billions)} G{unit}"
 
 
