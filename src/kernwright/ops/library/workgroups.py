@@ -1,6 +1,9 @@
 """What the ops' configs for GPUs have in common."""
 
 from kernwright.hardware.resources import Workgroups
+from kernwright.ir.options import Options
+from kernwright.ops.library.attributes import check_integer
+from kernwright.ops.library.blocks import divide
 
 VECTOR = 4
 """The elements that a thread moves at once, where they are aligned."""
@@ -17,3 +20,21 @@ def power_of_two(size: int) -> int:
 
 def workgroup_sizes(workgroups: Workgroups) -> list[int]:
     return [size for size in (SOFTWARE_THREADS, 32, 64, 128, 256) if size <= workgroups.threads]
+
+
+def product_options(
+    rows: int, columns: int, threads: int, column_threads: int, stage: bool, depth: int
+) -> Options:
+    """For a `dot` whose threads cover one block, `column_threads` of them side by side."""
+    for name, value in (("BM", rows), ("BN", columns), ("COLUMN_THREADS", column_threads)):
+        check_integer("the config", name, value, 1)
+    check_integer("the config", "WORKGROUP_SIZE", threads, 1)
+    return Options(
+        register_rows=min(divide(rows, max(threads // column_threads, 1)), 32),
+        register_columns=divide(columns, column_threads),
+        stage_left=stage,
+        stage_right=stage,
+        depth=depth,
+        unroll=VECTOR,
+        workgroup_size=threads,
+    )

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from kernwright.dtypes import HostArray, float32
+from kernwright.errors import ArgumentError
 from kernwright.ir.options import Options
 from kernwright.ops.definition import Cost, Op
-from kernwright.ops.library.attention import arguments, configs, kernels, reference
+from kernwright.ops.library.attention import arguments, configs, gpu_configs, kernels, reference
 from kernwright.ops.library.attention.arguments import Attributes, Inputs
 from kernwright.ops.library.attention.heads import by_heads
+from kernwright.ops.library.attention.problem import folds_heads
 from kernwright.ops.library.blocks import divide
 from kernwright.ops.library.movement.copying import copied
 from kernwright.runtime.array import temporary
@@ -33,10 +35,16 @@ def launch(
     BM: int,
     BN: int,
     SPLITS: int,
-    THREADS: int,
-    PREFETCH: int,
+    THREADS: int = 1,
+    PREFETCH: int = 0,
+    WORKGROUP_SIZE: int | None = None,
+    COLUMN_THREADS: int = 1,
+    STAGE: bool = False,
     **attributes: Any,
 ) -> None:
+    """A GPU's config has the last three parameters, and a CPU's the two before them."""
+    if VARIANT not in ("prefill", "decode"):
+        raise ArgumentError(f"VARIANT must be prefill or decode, not {VARIANT!r}")
     given = arguments.parse(**attributes)
     y, *others = out if isinstance(out, tuple) else (out,)
     if others:
@@ -68,15 +76,22 @@ def launch(
         return
     if mask is not None and mask.shape[3] < k.shape[2]:
         k, v = k[:, :, : mask.shape[3]], v[:, :, : mask.shape[3]]
-    q, mask, y = _grouped(k.shape[1], configs.folds_heads(tokens), q, mask, y)
+    q, mask, y = _grouped(k.shape[1], folds_heads(tokens), q, mask, y)
     parts = temporary(y, (*y.shape[:4], SPLITS, y.shape[4] + 2), float32) if SPLITS > 1 else None
-    rows = min(BM, q.shape[3])
+    if WORKGROUP_SIZE is None:
+        rows, static, merged = min(BM, q.shape[3]), VARIANT == "decode", 8
+        options = configs.options(VARIANT, THREADS, PREFETCH, k.shape[3] * k.itemsize, k.strides[2])
+    else:
+        rows, static, merged = BM, True, 1
+        threads = WORKGROUP_SIZE, COLUMN_THREADS
+        options = gpu_configs.options(VARIANT, BM, BN, *threads, STAGE, v.shape[3])
     kernels.flash_attention(
         *(q, k, v, mask, lengths, y, parts, *scalars, rows),
         BN=BN,
         CAPPED=bool(given.softcap),
-        FEW_ROWS=VARIANT == "decode",
-        options=configs.options(VARIANT, THREADS, PREFETCH, k.shape[3] * k.itemsize, k.strides[2]),
+        STATIC_ROWS=static,
+        MERGED_ROWS=merged,
+        options=options,
     )
 
 

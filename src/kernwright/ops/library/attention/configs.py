@@ -5,29 +5,28 @@ All else is compiled in, and takes few values as a cache grows.
 """
 
 import functools
-from dataclasses import dataclass
 from typing import Any
 
-from kernwright.errors import ArgumentError
 from kernwright.ir.options import Options
-from kernwright.ops.library.attention.arguments import Attributes, Inputs, measure
+from kernwright.ops.library.attention import gpu_configs
+from kernwright.ops.library.attention.problem import (
+    MOST_DECODED_ROWS,
+    Problem,
+    folds_heads,
+    problem_of,
+)
 from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.runtime.devices import get_device
 from kernwright.tuner.space import Config, Space
 
-# Less work than this many multiply-adds is done before a second thread could start.
-_SHARED_WORK = 1 << 17
 # The rows of a register tile.
 _STRIP = 6
-_MOST_DECODED_ROWS = 16
 _SHORTEST_SPLIT = 128
 
 
 @functools.lru_cache(maxsize=256, typed=True)
 def options(variant: str, threads: int, prefetch: int, key_bytes: int, key_stride: int) -> Options:
     """`prefetch` counts the bytes of one head's keys, which need not lie side by side."""
-    if variant not in ("prefill", "decode"):
-        raise ArgumentError(f"VARIANT must be prefill or decode, not {variant!r}")
     ahead = min(max(divide(prefetch, key_bytes or 1) * key_stride, 0), 1 << 20)
     # For a few rows, turning the keys would cost more than multiplying by them.
     stage = False if variant == "decode" else None
@@ -36,53 +35,12 @@ def options(variant: str, threads: int, prefetch: int, key_bytes: int, key_strid
     )
 
 
-def folds_heads(queries: int) -> bool:
-    """Whether the heads that share their keys become rows of one step, to share the loads."""
-    return queries < 48
-
-
-@dataclass(frozen=True, slots=True)
-class _Problem:
-    """The work as the kernel sees it."""
-
-    heads: int
-    """In the whole batch, counting those that are folded together as one."""
-    rows: int
-    keys: int
-    """The most that a row sees."""
-    decodes: bool
-    banded: bool
-    """Whether a causal mask or a window hides keys."""
-    scattered: bool
-    """Whether other heads' keys lie between those of one head."""
-    key_size: int
-    threads: int
-
-
-def _problem(arrays: tuple[Any, ...], attributes: dict[str, Any]) -> _Problem:
-    inputs, given, device = Inputs(*arrays), Attributes(**attributes), get_device()
-    sizes = measure(inputs, given)
-    heads, rows = sizes.batch * sizes.heads, sizes.queries
-    if folds_heads(rows) and heads:
-        heads, rows = sizes.batch * sizes.key_heads, rows * sizes.heads // sizes.key_heads
-    heads, rows, keys = max(heads, 1), max(rows, 1), min(sizes.keys, sum(given.window) + 1)
-    # Summing across a vector is a cost for each row; turning a key, for each of its vectors.
-    few = min(max(8, sizes.key_size // device.resources.lanes), _MOST_DECODED_ROWS)
-    # Each number of decoded rows is compiled, which the many lengths of short prompts must not be.
-    decodes = rows <= few and (sizes.queries == 1 or keys >= 256)
-    work = heads * max(rows, 4) * keys * (sizes.key_size + sizes.value_size)
-    threads = device.threads if work >= _SHARED_WORK else 1
-    banded = min(given.window) < sizes.keys
-    scattered = abs(inputs.k.strides[-2]) > sizes.key_size * inputs.k.itemsize and not sizes.past
-    return _Problem(heads, rows, keys, decodes, banded, scattered, sizes.key_size, threads)
-
-
 def _even_block(rows: int, tallest: int) -> int:
     """The height of equal blocks, in whole strips, that are about `tallest` at most."""
     return min(rows, equal_block(rows, divide(rows, tallest), _STRIP))
 
 
-def _default(problem: _Problem) -> Config:
+def _default(problem: Problem) -> Config:
     heads, rows, keys, threads = problem.heads, problem.rows, problem.keys, problem.threads
     # A taller block shares the turning of its keys more, but overhangs a diagonal more.
     tallest = min(max(keys // 10, 48), 144) if problem.banded else 144
@@ -110,12 +68,15 @@ def _default(problem: _Problem) -> Config:
 
 
 def default(*arrays: Any, **attributes: Any) -> Config:
-    return _default(_problem(arrays, attributes))
+    problem, workgroups = problem_of(arrays, attributes), get_device().resources.workgroups
+    return gpu_configs.default(problem, workgroups) if workgroups else _default(problem)
 
 
 def space(*arrays: Any, **attributes: Any) -> Space:
-    problem = _problem(arrays, attributes)
-    base, few = _default(problem), problem.rows <= _MOST_DECODED_ROWS
+    problem = problem_of(arrays, attributes)
+    if workgroups := get_device().resources.workgroups:
+        return gpu_configs.space(problem, workgroups)
+    base, few = _default(problem), problem.rows <= MOST_DECODED_ROWS
     splits = (1, 2, problem.threads, 4 * problem.threads) if folds_heads(problem.rows) else (1,)
     most_splits = max(1, problem.keys // _SHORTEST_SPLIT)
     blocks = (_even_block(problem.rows, tallest) for tallest in (24, 48, 96, 144, 288))

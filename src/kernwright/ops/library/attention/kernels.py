@@ -89,12 +89,13 @@ def flash_attention(
     bm: int,
     BN: kw.Const[int],
     CAPPED: kw.Const[bool],
-    FEW_ROWS: kw.Const[bool],
+    STATIC_ROWS: kw.Const[bool],
+    MERGED_ROWS: kw.Const[int],
 ) -> None:
     """With `parts`, the keys of each row are split among steps, whose results meet there."""
     _, _, width, _ = kw.static((q.shape[-1], k.shape[-1], v.shape[-1], out.shape[-1]))
     splits = 1 if parts is None else parts.shape[4]
-    blocks = (None, None, None, None, kw.static(bm) if FEW_ROWS else min(bm, MOST_ROWS))
+    blocks = (None, None, None, None, kw.static(bm) if STATIC_ROWS else min(bm, MOST_ROWS))
     for b, h, split, g, m in kw.grid((*q.shape[:2], splits, *q.shape[2:4]), blocks):
         positions, length = _placed(m, tokens, past, lengths, b, k.shape[2])
         first, last = int(kw.min(positions)), int(kw.max(positions))
@@ -129,7 +130,7 @@ def flash_attention(
             parts[b, h, g, m, split, width + 1] = total
 
     if parts is not None:
-        for b, h, g, m in kw.grid(q.shape[:4], (None, None, None, 8)):
+        for b, h, g, m in kw.grid(q.shape[:4], (None, None, None, MERGED_ROWS)):
             peaks = parts[b, h, g, m, :, width]
             decays = kw.exp(peaks - kw.max(peaks, axis=1, keepdims=True))
             total = kw.sum(parts[b, h, g, m, :, width + 1] * decays, axis=1)

@@ -9,9 +9,12 @@ from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError, KernelError
+from kernwright.ir.options import Options
 from kernwright.ops.definition import Cost, Op, TensorSpec
 from kernwright.ops.library.attention.heads import by_heads, shape_by_heads
 from kernwright.ops.library.attributes import check_choice, check_dtype, check_integer
+from kernwright.ops.library.workgroups import SOFTWARE_THREADS, workgroup_sizes
+from kernwright.runtime.devices import get_device
 from kernwright.runtime.kernel import kernel
 from kernwright.tuner.space import Config, Space
 
@@ -56,6 +59,7 @@ def launch(
     *,
     out: HostArray,
     BLOCK: int,
+    WORKGROUP_SIZE: int | None = None,
     interleaved: int = 0,
     rotary_embedding_dim: int = 0,
     num_heads: int = 0,
@@ -69,12 +73,20 @@ def launch(
     elif position_ids is not None and len(position_ids) != batch:
         position_ids = np.broadcast_to(position_ids, (batch, tokens))
     rows = max(BLOCK // (size or 1), 1)
-    if x.strides[1] < x.strides[2]:  # A token's heads lie side by side.
+    options = None
+    if WORKGROUP_SIZE is not None:  # Its threads share heads, but take tokens in turn.
+        bh, bm = rows, max(rows // (heads or 1), 1)
+        options = Options(workgroup_size=WORKGROUP_SIZE)
+    elif x.strides[1] < x.strides[2]:  # A token's heads lie side by side.
         bh, bm = heads or 1, max(rows // (heads or 1), 1)
     else:
         bh, bm = max(rows // (tokens or 1), 1), rows
     try:
-        rotate(x, cos_cache, sin_cache, position_ids, out, bh, bm, INTERLEAVED=bool(interleaved))
+        rotate(
+            *(x, cos_cache, sin_cache, position_ids, out, bh, bm),
+            INTERLEAVED=bool(interleaved),
+            options=options,
+        )
     except KernelError:
         _check_positions(position_ids, len(cos_cache))
         raise
@@ -179,10 +191,16 @@ def bound(*inputs: Any, **attributes: Any) -> list[HostArray]:
 
 
 def default(*inputs: Any, **attributes: Any) -> Config:
-    return {"BLOCK": 16384}
+    if (workgroups := get_device().resources.workgroups) is None:
+        return {"BLOCK": 16384}
+    if workgroups.software:
+        return {"BLOCK": 1024, "WORKGROUP_SIZE": SOFTWARE_THREADS}
+    return {"BLOCK": 512, "WORKGROUP_SIZE": 64}
 
 
 def space(*inputs: Any, **attributes: Any) -> Space:
+    if workgroups := get_device().resources.workgroups:
+        return Space({"BLOCK": [512, 1024, 4096], "WORKGROUP_SIZE": workgroup_sizes(workgroups)})
     return Space({"BLOCK": [4096, 16384, 65536]})
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from kernwright.dtypes import HostArray
-from kernwright.errors import ArgumentError
 from kernwright.hardware.resources import SHORT_AXIS, Resources
 from kernwright.ir.options import Options
 from kernwright.ops.library.blocks import (
@@ -13,42 +12,29 @@ from kernwright.ops.library.blocks import (
     equal_block,
     register_tile,
 )
+from kernwright.ops.library.convolution import gpu_configs
 from kernwright.ops.library.convolution.channels_first import shifts_in_place
 from kernwright.ops.library.convolution.channels_last import run_length
-from kernwright.ops.library.convolution.geometry import LARGEST_IMAGE, Geometry
+from kernwright.ops.library.convolution.geometry import Geometry
+from kernwright.ops.library.convolution.variants import (
+    FEW_PIXELS,
+    SHORT_RUN,
+    goes_along_channels,
+    is_depthwise,
+)
 from kernwright.runtime.devices import get_device
 from kernwright.tuner.space import Config, Space
-
-_SHORT_RUN = 48
-_FEW_PIXELS = 4
-_VARIANTS = ("in-place", "padded", "regrouped", "thin", "depthwise")
-
-
-def goes_along_channels(x: HostArray, shape: Geometry) -> bool:
-    """Whether to take the kernels for channels that are last, which copy other layouts first."""
-    row = shape.columns.padded * x.shape[1]
-    if not x.size or row > LARGEST_IMAGE:  # They count along a row in int32.
-        return False
-    if _is_depthwise(shape):  # A photograph's channels would not fill a vector.
-        return bool(x.strides[1] == x.itemsize and shape.groups >= 8)
-    # Nor would a few pixels, and a batch of them pays for the copy of the weights.
-    few = shape.pixels <= _FEW_PIXELS and shape.batch >= 8 and shape.channels >= _SHORT_RUN
-    return bool(x.strides[1] == x.itemsize or few)
-
-
-def _is_depthwise(shape: Geometry) -> bool:
-    return shape.channels == shape.filters == 1 < shape.groups
 
 
 def _variants(shape: Geometry, last: bool) -> list[str]:
     """Those worth trying, the most promising first."""
-    if _is_depthwise(shape):
+    if is_depthwise(shape):
         return ["depthwise"]
     if not last:
         return ["in-place", "regrouped"] if shifts_in_place(shape) else ["regrouped"]
-    if run_length(shape) < min(_SHORT_RUN, shape.terms) and shape.rows.dilation == 1:
+    if run_length(shape) < min(SHORT_RUN, shape.terms) and shape.rows.dilation == 1:
         return ["regrouped", "in-place"]
-    if shape.pixels <= _FEW_PIXELS:
+    if shape.pixels <= FEW_PIXELS:
         return ["thin"]
     overlapping = any(axis.taps > axis.stride for axis in (shape.rows, shape.columns))
     if overlapping and shape.filters <= 64 and shape.columns.outputs >= 24:
@@ -57,8 +43,6 @@ def _variants(shape: Geometry, last: bool) -> list[str]:
 
 
 def options(variant: str, last: bool, registers: str, depth: int) -> Options:
-    if variant not in _VARIANTS:
-        raise ArgumentError(f"VARIANT must be one of {', '.join(_VARIANTS)}, not {variant!r}")
     rows, columns = register_tile(registers)
     if variant == "thin":
         return Options(register_rows=rows, register_columns=columns, depth=depth, stage_right=False)
@@ -161,10 +145,14 @@ def _default(product: _Product, shape: Geometry) -> Config:
 
 
 def default(x: HostArray, shape: Geometry) -> Config:
+    if workgroups := get_device().resources.workgroups:
+        return gpu_configs.default(x, shape, workgroups)
     return _default(_product(x, shape), shape)
 
 
 def space(x: HostArray, shape: Geometry) -> Space:
+    if workgroups := get_device().resources.workgroups:
+        return gpu_configs.space(x, shape, workgroups)
     product = _product(x, shape)
     base, tiles = _default(product, shape), _register_tiles(product)[:3]
     if base["VARIANT"] == "depthwise":

@@ -12,7 +12,9 @@ from kernwright.errors import ArgumentError
 from kernwright.ops.definition import Cost, Op, Prepared, TensorSpec
 from kernwright.ops.library.convolution import channels_first, channels_last, configs, depthwise
 from kernwright.ops.library.convolution.geometry import Geometry, geometry
+from kernwright.ops.library.convolution.variants import VARIANTS, goes_along_channels
 from kernwright.ops.library.matmul.references import summing_error
+from kernwright.ops.library.workgroups import product_options
 
 
 def _image(x: HostArray) -> HostArray:
@@ -28,21 +30,31 @@ def prepare(
     VARIANT: str,
     BM: int,
     BN: int,
-    REGISTERS: str,
-    DEPTH: int,
+    REGISTERS: str = "",
+    DEPTH: int = 16,
+    WORKGROUP_SIZE: int | None = None,
+    COLUMN_THREADS: int = 1,
+    STAGE: bool = False,
     **attributes: Any,
 ) -> Callable[..., None]:
+    """A GPU's config has the last three parameters, and a CPU's the two before them."""
+    if VARIANT not in VARIANTS:
+        raise ArgumentError(f"VARIANT must be one of {', '.join(VARIANTS)}, not {VARIANT!r}")
     shape = geometry(x.shape, w.shape, **attributes)
-    last = configs.goes_along_channels(x, shape)
+    last = goes_along_channels(x, shape)
     launch: Callable[..., None]
     choices: tuple[object, ...]
     if VARIANT == "depthwise":
         if not shape.channels == shape.filters == 1:
             raise ArgumentError("the depthwise VARIANT needs one channel and one filter in a group")
-        launch, choices = depthwise.launch, (last,)
+        launch, choices = depthwise.launch, (last, WORKGROUP_SIZE)
     else:
         launch = (channels_last if last else channels_first).launch
-        choices = configs.options(VARIANT, last, REGISTERS, DEPTH), VARIANT
+        if WORKGROUP_SIZE is None:
+            options = configs.options(VARIANT, last, REGISTERS, DEPTH)
+        else:
+            options = product_options(BM, BN, WORKGROUP_SIZE, COLUMN_THREADS, STAGE, DEPTH)
+        choices = options, VARIANT
 
     def run(out: HostArray, x: HostArray, w: HostArray, bias: HostArray | None = None) -> None:
         launch(_image(x), _image(w), bias, _image(out), shape, (BM, BN), *choices)

@@ -2,6 +2,7 @@
 
 from kernwright import language as kw
 from kernwright.dtypes import HostArray, float32
+from kernwright.ir.options import Options
 from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.ops.library.convolution.geometry import Geometry
 from kernwright.ops.library.convolution.padding import within
@@ -86,12 +87,18 @@ def launch(
     shape: Geometry,
     blocks: tuple[int, int],
     channels_last: bool,
+    workgroup_size: int | None,
 ) -> None:
     rows, columns, w = shape.rows, shape.columns, w[:, 0]
     windows = rows.before, columns.before, rows.dilation, columns.dilation
-    if channels_last:
+    # A GPU's threads lie along whichever axis is contiguous, and masks cost them little.
+    if channels_last or workgroup_size:
         x, w, out = x.transpose(0, 2, 3, 1), w.transpose(1, 2, 0), out.transpose(0, 2, 3, 1)
-        along_channels(x, contiguous(w), bias, out, *windows, rows.stride, *blocks, columns.stride)
+        along_channels(
+            *(x, contiguous(w) if channels_last else w, bias, out),
+            *(*windows, rows.stride, *blocks, columns.stride),
+            options=Options(workgroup_size=workgroup_size) if workgroup_size else None,
+        )
     else:
         images = blocks[0]
         width = equal_block(columns.outputs, 1, 8)
