@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import json
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -18,6 +19,7 @@ from kernwright.backends.webgpu.driver.native import claim_process
 from kernwright.backends.webgpu.driver.pipelines import Pipeline, Slot, Source
 from kernwright.backends.webgpu.driver.probes import probe_loop_cap, probe_subgroup
 from kernwright.backends.webgpu.driver.queue import Queue
+from kernwright.backends.webgpu.driver.timestamps import time_launches
 from kernwright.backends.webgpu.program import Cache, wgsl_shaders
 from kernwright.backends.webgpu.wgsl import for_wgpu
 from kernwright.errors import DeviceError
@@ -83,7 +85,7 @@ class WebGpuDevice:
         self.memory.trim()
 
     def time(self, launch: Callable[[], object]) -> float:
-        return self.memory.time(launch)
+        return time_launches(self.memory, launch)
 
     def peak_flops(self) -> float | None:
         return None
@@ -99,7 +101,7 @@ def open_device(name: str, cache: Cache) -> WebGpuDevice:
     """`name` is "webgpu", then perhaps ":" and an adapter's number, then perhaps a profile."""
     parts = name.split(":")[1:]
     profile = parts.pop() if parts and parts[-1] in _PROFILES else ""
-    if len(parts) > 1 or not all(part.isascii() and part.isdigit() for part in parts):
+    if len(parts) > 1 or not all(re.fullmatch("[0-9]{1,9}", part) for part in parts):
         forms = ", ".join(f"webgpu:{form}" for form in ("N", *_PROFILES))
         raise DeviceError(f"no device {name!r}: use webgpu, {forms}")
     if not (count := count_adapters()):

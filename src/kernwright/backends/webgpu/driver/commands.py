@@ -9,6 +9,7 @@ from kernwright.backends.webgpu.driver.connection import Connection
 from kernwright.backends.webgpu.driver.native import Handle, ffi, lib, new
 from kernwright.backends.webgpu.driver.pipelines import Pipeline
 from kernwright.backends.webgpu.driver.pool import Buffer
+from kernwright.errors import DeviceError
 
 BATCH = 32
 """The most commands in a submission."""
@@ -71,8 +72,13 @@ class Batch:
         lib.wgpuCommandBufferRelease(self._encode([command], timed=False))
 
     def submit(self) -> None:
-        commands, self._commands, self._workgroups = self._commands, [], 0
-        encoded = self._encode(commands, timed=self.queries is not None)
+        try:
+            encoded = self._encode(self._commands, timed=self.queries is not None)
+        except DeviceError:
+            self._commands = []
+            raise
+        # Only now, so that Ctrl-C loses no launch.
+        self._commands, self._workgroups = [], 0
         index = lib.wgpuQueueSubmitForIndex(self._connection.queue, 1, [encoded])
         lib.wgpuCommandBufferRelease(encoded)
         self._in_flight.append(index)

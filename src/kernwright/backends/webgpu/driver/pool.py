@@ -31,9 +31,12 @@ class Pool:
         self._idle_bytes = 0
         # Else a buffer whose array dies in a cycle would be released just as it comes back.
         self._all: set[Buffer] = set()
+        self.held_bytes = 0
+        """Of all buffers, idle or not."""
 
     def adopt(self, buffer: Buffer) -> Buffer:
         self._all.add(buffer)
+        self.held_bytes += buffer.capacity
         return buffer
 
     def take(self, capacity: int) -> Buffer | None:
@@ -47,6 +50,7 @@ class Pool:
         while self._idle_bytes > kept_bytes:
             surplus.add(self._remove(next(iter(self._idle))))
         self._all -= surplus
+        self.held_bytes -= sum(buffer.capacity for buffer in surplus)
         return surplus
 
     def _collect(self) -> None:

@@ -4,16 +4,16 @@ import contextlib
 import functools
 import math
 import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from kernwright.backends.webgpu.driver.adapters import Adapter
-from kernwright.backends.webgpu.driver.commands import Batch, Copy, Dispatch, ReadTimestamps
+from kernwright.backends.webgpu.driver.commands import Batch, Copy, Dispatch
 from kernwright.backends.webgpu.driver.connection import Connection, OutOfMemoryError
-from kernwright.backends.webgpu.driver.native import Process, claim_process, lib, new
+from kernwright.backends.webgpu.driver.host_memory import HostMemory
+from kernwright.backends.webgpu.driver.native import Process, claim_process, lib
 from kernwright.backends.webgpu.driver.pipelines import (
     Pipeline,
     Source,
@@ -70,8 +70,9 @@ class Allocation:
 class Queue:
     def __init__(self, adapter: Adapter) -> None:
         self.connection, self.pool = Connection(adapter), Pool()
-        self._batch = Batch(self.connection)
-        self.transfers = Transfers(self.connection, self._batch)
+        self.batch = Batch(self.connection)
+        self.transfers = Transfers(self.connection, self.batch)
+        self._host_memory = HostMemory() if adapter.software else None
         self._lock = threading.RLock()
         self._largest = self.connection.limits.maxBufferSize // 16 * 16
         self._dispatches: dict[tuple[Any, ...], Dispatch] = {}
@@ -120,7 +121,7 @@ class Queue:
                 if len(self._dispatches) >= _KEPT_DISPATCHES:
                     del self._dispatches[next(iter(self._dispatches))]
                 command = self._dispatches[key] = self._prepare(pipeline, uniforms, groups, ranges)
-            self._batch.add(command, math.prod(groups))
+            self.batch.add(command, math.prod(groups))
 
     def copy(
         self, source: Any, source_offset: int, target: Any, target_offset: int, size: int
@@ -140,53 +141,17 @@ class Queue:
         if size:
             command = Copy((source.buffer, target.buffer), source_offset, target_offset, size)
             with self.locked():
-                self._batch.add(command)
+                self.batch.add(command)
 
     def synchronize(self) -> None:
         with self.locked():
-            self._batch.finish()
+            self.batch.finish()
             self._shrink(POOLED_BYTES)
 
     def trim(self) -> None:
         """Free the buffers that no array uses."""
         with self.locked():
             self._shrink(0)
-
-    def time(self, launch: Callable[[], object]) -> float:
-        """The seconds from the start of the first dispatch that `launch` makes to the last's end.
-
-        Where timestamps are missing or cannot be right, it is the wall clock's time instead.
-        """
-        with self.locked():
-            self._batch.finish()
-            with self._stamping() as stamps:
-                start = time.perf_counter()
-                launch()
-                self._batch.finish()
-                wall = time.perf_counter() - start
-            tick = lib.wgpuQueueGetTimestampPeriod(self.connection.queue) * 1e-9
-            return choose_time(int(stamps[0]), int(stamps[1]), tick, wall)
-
-    @contextlib.contextmanager
-    def _stamping(self) -> Iterator[HostArray]:
-        stamps, connection, batch = np.zeros(2, np.uint64), self.connection, self._batch
-        if "timestamps" not in connection.adapter.features or batch.queries is not None:
-            yield stamps
-            return
-        descriptor = new("QuerySetDescriptor", type=lib.WGPUQueryType_Timestamp, count=2)
-        queries = connection.checked(
-            lib.wgpuDeviceCreateQuerySet(connection.device, descriptor), lib.wgpuQuerySetRelease
-        )
-        batch.queries, batch.timed_passes = queries, 0
-        try:
-            yield stamps
-        finally:
-            batch.queries = None
-        # Reading a query that was never written waits for ever on some drivers.
-        if batch.timed_passes:
-            resolved = self.allocate(stamps.nbytes)
-            batch.add(ReadTimestamps(queries, (resolved.buffer,)))
-            resolved.read(0, stamps)
 
     def _compile(self, source: Source) -> Pipeline:
         with self.locked():
@@ -195,6 +160,8 @@ class Queue:
     def _create(self, capacity: int) -> Buffer:
         for kept_bytes in (POOLED_BYTES, 0):
             self._shrink(kept_bytes)
+            if self._host_memory and not self._host_memory.has_room(capacity, self.pool.held_bytes):
+                continue
             with contextlib.suppress(OutOfMemoryError):
                 handle = self.connection.create_buffer(capacity, _STORAGE)
                 return self.pool.adopt(Buffer(handle, capacity))
@@ -206,7 +173,7 @@ class Queue:
     def _shrink(self, kept_bytes: int) -> None:
         if surplus := self.pool.shrink(kept_bytes):
             # A buffer's memory is freed only when no command and no bind group holds it.
-            self._batch.finish()
+            self.batch.finish()
             self._dispatches = {
                 key: x for key, x in self._dispatches.items() if surplus.isdisjoint(x.buffers)
             }
@@ -226,16 +193,10 @@ class Queue:
         handles = bind_groups(self.connection, pipeline, [(x.handle, i, n) for x, i, n in bound])
         x, y, z = (*groups, 1, 1)[:3]
         command = Dispatch(pipeline, handles, (x, y, z), tuple(buffer for buffer, _, _ in ranges))
-        self._batch.validate(command)
+        self.batch.validate(command)
         return command
 
     def _uniform(self, values: bytes) -> tuple[Buffer, int, int]:
         buffer = Buffer(self.connection.create_buffer(len(values), _UNIFORM), len(values))
         self.transfers.write(buffer, 0, np.frombuffer(values, np.uint8))
         return buffer, 0, len(values)
-
-
-def choose_time(first: int, last: int, tick: float, wall: float) -> float:
-    """Drivers give zeros for timestamps that they did not take, and some a wrong tick."""
-    seconds = (last - first) * tick
-    return seconds if first and 0 < seconds <= wall else wall
