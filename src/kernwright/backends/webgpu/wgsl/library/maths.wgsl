@@ -17,8 +17,9 @@ fn two_to_the(n: f32) -> f32 {
 
 fn exp_f32(x: f32) -> f32 {
   let n = floor(x * 1.44269502f);
-  // ln(2) in two parts. The first has so few bits that its multiples are exact.
-  let rest = fma(n, 2.12194442e-4f, fma(n, -0.693359375f, x));
+  // ln(2) in two parts. The first has so few bits that its multiples are exact. The copy
+  // of n keeps compilers from adding the parts up again.
+  let rest = fma(leading_bits(n), 2.12194442e-4f, fma(n, -0.693359375f, x));
   let result = select(exp_near_zero(rest) * two_to_the(n), 0.0f, n < -126.0f);
   return select(result, from_bits(0x7f800000u), n > 127.0f);
 }
