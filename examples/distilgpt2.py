@@ -3,6 +3,7 @@
     pip install ".[examples]"
     python examples/distilgpt2.py "The meaning of life is"
 
+`--device webgpu` keeps the weights and the cache on a GPU.
 `--compare` also runs transformers, which needs torch: `make examples` installs its CPU build.
 """
 
@@ -19,10 +20,18 @@ from kernwright import ops
 
 
 class Gpt2:
-    def __init__(self, config, weights):
+    def __init__(self, config, weights, device="cpu"):
         self.width, self.heads, self.layers = config["n_embd"], config["n_head"], config["n_layer"]
         self.epsilon = config["layer_norm_epsilon"]
-        self.weights = {name.removeprefix("transformer."): x for name, x in weights.items()}
+        self.device = device
+        self.weights = {k.removeprefix("transformer."): self.placed(x) for k, x in weights.items()}
+
+    def placed(self, x):
+        """An op runs where its arrays are. On the CPU, NumPy's own are the quickest to pass."""
+        return np.asarray(x) if self.device == "cpu" else kw.asarray(x, self.device)
+
+    def empty(self, shape):
+        return self.placed(kw.empty(shape, device=self.device))
 
     def norm(self, x, name):
         weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
@@ -35,11 +44,12 @@ class Gpt2:
 
     def attention(self, x, name, cache, start):
         """Each token's query, key and value go straight into its row of the cache."""
-        stop = start + len(x)
+        stop = start + x.shape[0]
         self.linear(x, f"{name}.c_attn", out=cache[start:stop])
-        q, k, v = cache[:stop].reshape(stop, 3, self.heads, -1).transpose(1, 2, 0, 3)
-        mixed = np.empty_like(x)
-        by_head = mixed.reshape(len(x), self.heads, -1).transpose(1, 0, 2)
+        parts = cache[:stop].reshape(stop, 3, self.heads, -1).transpose(1, 2, 0, 3)
+        q, k, v = parts[0], parts[1], parts[2]
+        mixed = self.empty(x.shape)
+        by_head = mixed.reshape(x.shape[0], self.heads, -1).transpose(1, 0, 2)
         # After the prompt there is one query at a time, and it sees every key.
         ops.scaled_dot_product_attention(q[:, start:], k, v, is_causal=start == 0, out=by_head)
         return self.linear(mixed, f"{name}.c_proj")
@@ -47,7 +57,7 @@ class Gpt2:
     def logits(self, tokens, caches, start):
         """The scores of the token that follows `tokens`, which stand at `start` onwards."""
         x = ops.embedding(tokens, self.weights["wte.weight"])
-        ops.add(x, self.weights["wpe.weight"][start : start + len(tokens)], out=x)
+        ops.add(x, self.weights["wpe.weight"][start : start + x.shape[0]], out=x)
         for layer, cache in enumerate(caches):
             h = f"h.{layer}"
             ops.add(x, self.attention(self.norm(x, f"{h}.ln_1"), f"{h}.attn", cache, start), out=x)
@@ -56,10 +66,11 @@ class Gpt2:
         return ops.linear(self.norm(x[-1:], "ln_f"), self.weights["wte.weight"])
 
     def generate(self, prompt, count):
-        caches = kw.empty((self.layers, len(prompt) + count, 3 * self.width)).numpy()
+        caches = [self.empty((len(prompt) + count, 3 * self.width)) for _ in range(self.layers)]
         tokens, start = np.array(prompt), 0
         for _ in range(count):
-            tokens, start = ops.argmax(self.logits(tokens, caches, start), -1), start + len(tokens)
+            best = ops.argmax(self.logits(tokens, caches, start), -1)
+            tokens, start = np.asarray(best), start + len(tokens)
             yield int(tokens[0])
 
 
@@ -95,6 +106,7 @@ def main(arguments=None):
     parser.add_argument("--tokens", type=int, default=40, help="how many to generate")
     parser.add_argument("--model", default="distilbert/distilgpt2", help="a GPT-2 on the hub")
     parser.add_argument("--compare", action="store_true", help="check against transformers")
+    parser.add_argument("--device", default="cpu", help="such as webgpu")
     given = parser.parse_args(arguments)
 
     config = json.loads(Path(hf_hub_download(given.model, "config.json")).read_bytes())
@@ -102,7 +114,7 @@ def main(arguments=None):
     prompt, limit = tokenizer.encode(given.prompt).ids, config["n_positions"]
     if not prompt or not 0 < given.tokens <= limit - len(prompt):
         parser.error(f"give a prompt and at least one token to generate, {limit} at most in all")
-    model = Gpt2(config, load_file(hf_hub_download(given.model, "model.safetensors")))
+    model = Gpt2(config, load_file(hf_hub_download(given.model, "model.safetensors")), given.device)
 
     tokens = timed("kernwright", model.generate, prompt, given.tokens)
     print(tokenizer.decode(prompt + tokens))

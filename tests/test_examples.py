@@ -85,10 +85,11 @@ def textbook_logits(config, weights, tokens):
     return norm(x, "ln_f")[-1] @ weights["wte.weight"].T
 
 
-def test_gpt2_on_a_tiny_random_model():
+@pytest.mark.parametrize("device", ["cpu", pytest.param("webgpu", marks=pytest.mark.webgpu)])
+def test_gpt2_on_a_tiny_random_model(device):
     config, weights = tiny_gpt2()
-    model, tokens, logits = load("distilgpt2.py")["Gpt2"](config, weights), [5, 99, 0, 17, 5], []
-    compute = model.logits
+    model = load("distilgpt2.py")["Gpt2"](config, weights, device)
+    compute, tokens, logits = model.logits, [5, 99, 0, 17, 5], []
     model.logits = lambda *args: logits.append(compute(*args)) or logits[-1]
     for token in model.generate(list(tokens), 12):
         expected = textbook_logits(config, weights, tokens)

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+import numpy as np
+
 from kernwright.errors import ArgumentError, DeviceError, KernelError
 from kernwright.ir import nodes as ir
 from kernwright.ir.effects import find_effects
@@ -160,9 +162,9 @@ class Kernel:
             self._interpret(device, checked)
             return None
         options = options or _DEFAULT_OPTIONS
-        if not transfers.is_gpu(device):
-            return self._run(device, options, checked)
         flat = arguments.flatten(self._parameters, checked)
+        if not transfers.is_gpu(device) or np.ndarray not in map(type, flat):
+            return self._run(device, options, checked)
         chosen = self._specialisations.find(device, options, checked)
         function, effects, staging = chosen.program.function, chosen.effects, Staging(device)
         aliasing.find_unsafe(function, effects, flat)
