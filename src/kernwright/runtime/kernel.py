@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-import numpy as np
-
 from kernwright.errors import ArgumentError, DeviceError, KernelError
 from kernwright.ir import nodes as ir
 from kernwright.ir.effects import find_effects
