@@ -112,6 +112,11 @@ def choose_config(
         subject = Subject(space, default, bind, check, confirm, describe_exception)
         search = Search(subject, entry.trials)
         with default_device(call.device.name), tuning(0):
+            if is_gpu(call.device):
+                # Any run must upload the tensors and compile the default, which could take the
+                # whole budget. If this fails, the search will meet the error again.
+                with contextlib.suppress(Exception):
+                    bind(default)()
             winner = _search_and_store(search, seconds, store, key, entry)
         choice = dataclasses.replace(
             choice,

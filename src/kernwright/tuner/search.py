@@ -12,6 +12,7 @@ from kernwright.tuner.strategy import propose
 from kernwright.tuner.timing import (
     LONG_CALL,
     Clock,
+    Queued,
     batch_size,
     is_faster,
     measure_interleaved,
@@ -27,6 +28,7 @@ _CHALLENGERS = 3
 _HOPELESS = 1.5  # Times the best so far.
 _MARGIN = 0.98  # A smaller gain than this over the default is noise.
 _SCREENING_SECONDS = 0.012
+_LONG_LAUNCH = 0.05  # On a GPU, a second call this long is better spent on another config.
 _SHORTEST_TURN = 0.002
 
 
@@ -119,7 +121,8 @@ class Search:
         start = self._clock()
         least = time_batch(call, 1, self._clock)
         # The check left the caches cold and the threads asleep, which can cost a millisecond.
-        if not ranked or least < _HOPELESS * (ranked[0].seconds or 0.0) + 1e-3:
+        promising = not ranked or least < _HOPELESS * (ranked[0].seconds or 0.0) + 1e-3
+        if promising and not (isinstance(call, Queued) and least > _LONG_LAUNCH):
             calls = 1
             while (
                 calls < (3 if least < LONG_CALL else 2)

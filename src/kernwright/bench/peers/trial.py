@@ -15,7 +15,7 @@ from kernwright.hardware.host import available_memory
 from kernwright.ops.call import Call
 from kernwright.ops.judges import Judge
 from kernwright.runtime.transfers import is_gpu
-from kernwright.tuner.timing import Timing, summarize, time_batch
+from kernwright.tuner.timing import Queued, Timing, summarize, time_batch
 
 _TRIAL_SECONDS = 0.02
 # A call this many times slower than another peer's cannot be the fastest, whatever the noise.
@@ -23,6 +23,8 @@ _OUT_OF_THE_RACE = 5
 _ALWAYS_AFFORDABLE = 0.05
 _LONGEST_HOPELESS_CALL = 0.1
 _LONGEST_CALL = 30.0
+# Warming up or compiling is a small part of a first call this long.
+_TELLING_FIRST_CALL = 5.0
 # A library's second-best way is timed too if the trial found it this close to its best.
 _TOO_CLOSE_TO_CALL = 1.5
 # Peers round intermediates in 16 bits and use shorter polynomials than our bound allows. A wrong
@@ -126,6 +128,8 @@ def _hopeless(fastest: float) -> float:
 def _time(run: Callable[[], object], first_seconds: float, fastest: float | None) -> Timing:
     if fastest is not None and first_seconds > max(1.0, 4 * _hopeless(fastest)):
         return summarize([first_seconds])  # No warm-up would make up for so much.
+    if first_seconds > _TELLING_FIRST_CALL and isinstance(run, Queued):
+        return summarize([first_seconds])
     deadline = time.perf_counter() + _TRIAL_SECONDS
     samples = [time_batch(run, 1)]
     while time.perf_counter() < deadline:
