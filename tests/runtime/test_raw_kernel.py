@@ -146,7 +146,7 @@ def test_uniforms_lie_as_wgsl_lays_them_out(shader):
 UNTIDY = """\ufeff/* Sums /* nested */ rows. @group(0) @binding(5) var<storage> no: u32; */
 enable f16,subgroups ; // fn main() {
 diagnostic(off, subgroup_uniformity);
-const HALF = 4; const THREADS = HALF*2;
+const HALF\xa0= 4; const THREADS = HALF*2;
 @binding(0) @group(2) var<storage,read_write> sümme : array<atomic<i32>>;
 @group(0)
 @binding(3) var<storage, read_write> x: array<i32>;
@@ -179,6 +179,7 @@ def test_a_shader_as_people_write_them(shader, encoding, unused, capfd):
         ("x[at.x]", "z[at.x]", {}, KernelError, r"mine.wgsl:8: .*`z`.*\n.*z\[at.x\].*\n +\^$"),
         ("params.scale *", "params.n *", {}, KernelError, "mine.wgsl:8: "),
         ("y[at.x] +=", "x[at.x] +=", {}, KernelError, "mine.wgsl:8: "),
+        ("if at", "\x1b[31mif at", {}, KernelError, r"mine.wgsl:8: .*\n +\?\[31mif at"),
         ("= 8;", ";", {}, KernelError, "mine.wgsl:2: WG has no value"),
         ("", "", {"WG": 2.5}, KernelError, "mine.wgsl:2: "),
         ("", "", {"WG": 0}, KernelError, "mine.wgsl.*(size|range)"),

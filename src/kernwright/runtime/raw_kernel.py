@@ -1,11 +1,13 @@
 """`kw.raw_kernel`: a shader that a user wrote by hand."""
 
 import difflib
+import functools
 import inspect
 import linecache
 import math
 import operator
 import os
+import re
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from kernwright.backends.webgpu.raw.variants import Variant
 
 _CUDA_SUFFIXES = (".cu", ".ptx", ".cubin")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _KEPT_VARIANTS = 256
 
 
@@ -139,6 +142,10 @@ def _mark_written(args: tuple[Any, ...], written: list[Any]) -> None:
             torch_tensors.mark_written(tensor)
 
 
+# So that code which reads the file anew for each launch does not also compile it anew.
+_shared_kernel = functools.lru_cache(maxsize=64)(RawKernel)
+
+
 def raw_kernel(path: str | os.PathLike[str], entry: str = "main") -> RawKernel:
     """Read a WGSL shader, to launch as `kernel(*arrays and numbers, grid=..., **constants)`.
 
@@ -155,7 +162,9 @@ def raw_kernel(path: str | os.PathLike[str], entry: str = "main") -> RawKernel:
     beside = os.path.join(os.path.dirname(caller.f_code.co_filename) if caller else "", file)
     if not os.path.exists(file) and os.path.exists(beside):
         file = beside
-    text, file = read_text(file).content, os.path.abspath(file)
-    # Errors quote the file through this cache, which may hold it as it was before an edit.
-    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
-    return RawKernel(file, text, entry)
+    # Code that was copied from a web page has no-break spaces.
+    text, file = read_text(file).content.replace("\xa0", " "), os.path.abspath(file)
+    # Errors quote the file through this cache: as it was read, and safe for a terminal.
+    lines = [_CONTROL.sub("?", line) + "\n" for line in text.split("\n")]
+    linecache.cache[file] = (len(text), None, lines, file)
+    return _shared_kernel(file, text, entry)
