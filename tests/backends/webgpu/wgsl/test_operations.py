@@ -98,11 +98,14 @@ def test_constant_operands_even_where_wgsl_would_refuse_them(dtype):
 
 @pytest.mark.parametrize("op", ["add", "mul", "div", "min", "max"])
 def test_float_constants_may_overflow_and_be_infinite_or_nan(op):
+    x, name = edges(kw.float32), BINARY.get(op, "/")
+    if op == "div":
+        x[4] = 2.0**126  # WGSL promises nothing for a larger divisor.
+
     def build(a):
-        constants = [number(value, kw.float32) for value in SPECIAL]
+        constants = [number(value, kw.float32) for value in x.tolist()]
         return [apply(op, left, right) for left in (a, constants[4]) for right in constants]
 
-    x, name = edges(kw.float32), BINARY.get(op, "/")
     lefts = (x, np.full_like(x, x[4]))
     expected = [arithmetic.binary(name, left, np.array(c)) for left in lefts for c in x]
     np.testing.assert_allclose(evaluate(build, x), expected, 3e-7, 2e-38)

@@ -5,6 +5,7 @@ from kernwright.backends.webgpu.wgsl.syntax import Code, binary, call, component
 from kernwright.backends.webgpu.wgsl.values import TYPES, literal
 from kernwright.dtypes import DType
 
+_TO_FLOAT = {dtypes.uint32: "float_of_u32", dtypes.int64: "float_of_i64"}
 _SATURATING = {
     dtypes.int8: "truncate_i8",
     dtypes.uint8: "truncate_u8",
@@ -38,7 +39,7 @@ def cast(x: Code, source: DType, wanted: DType) -> Code:
     if source == dtypes.float32:
         return call(_SATURATING[wanted], x)
     if wanted == dtypes.float32:
-        return call("float_of_i64" if source == dtypes.int64 else "f32", x)
+        return call(_TO_FLOAT.get(source, "f32"), x)
     return _between_integers(x, source, wanted)
 
 

@@ -54,12 +54,17 @@ fn truncate_i64(x: f32) -> vec2u {
   return select(select(limit, inside, magnitude_bits(x) < 0x5f000000u), vec2u(), is_nan(x));
 }
 
+// Some drivers' own conversion rounds twice.
+fn float_of_u32(x: u32) -> f32 {
+  return fma(f32(i32(x >> 16u)), 65536.0f, f32(i32(x & 0xffffu)));
+}
+
 fn float_of_u64(x: vec2u) -> f32 {
-  let dropped = 32u - countLeadingZeros(x.y);
-  let kept = (x.y << (32u - dropped)) | ((x.x >> 1u) >> (dropped - 1u));
+  let zeros = countLeadingZeros(x.y | 1u);
+  let kept = (x.y << zeros) | ((x.x >> 1u) >> (31u - zeros));
   // The last bit stands for all that was dropped, so that the number is rounded only once.
-  let top = select(kept | u32((x.x << (32u - dropped)) != 0u), x.x, x.y == 0u);
-  return f32(top) * bitcast<f32>((127u + dropped) << 23u);
+  let top = select(kept | u32((x.x << zeros) != 0u), x.x, x.y == 0u);
+  return float_of_u32(top) * select(bitcast<f32>((159u - zeros) << 23u), 1.0f, x.y == 0u);
 }
 
 fn float_of_i64(x: vec2u) -> f32 {

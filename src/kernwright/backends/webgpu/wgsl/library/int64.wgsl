@@ -56,18 +56,20 @@ fn mul_i64(a: vec2u, b: vec2u) -> vec2u {
   return vec2u(a.x * b.x, mul_high(a.x, b.x) + a.x * b.y + a.y * b.x);
 }
 
-// WGSL takes a count modulo 32.
+// WGSL takes a count modulo 32, but naga leaves a larger one undefined.
 fn shl_i64(a: vec2u, b: vec2u) -> vec2u {
-  let near = vec2u(a.x << b.x, (a.y << b.x) | ((a.x >> 1u) >> ~b.x));
+  let count = b.x & 31u;
+  let near = vec2u(a.x << count, (a.y << count) | ((a.x >> 1u) >> (31u - count)));
   let moved = select(near, vec2u(0u, near.x), b.x >= 32u);
   return select(vec2u(), moved, (b.y == 0u) & (b.x < 64u));
 }
 
 fn shr_i64(a: vec2u, b: vec2u) -> vec2u {
-  let count = select(63u, min(b.x, 63u), b.y == 0u);
+  let whole_count = select(63u, min(b.x, 63u), b.y == 0u);
+  let count = whole_count & 31u;
   let high = i32(a.y) >> count;
-  let near = vec2u((a.x >> count) | ((a.y << 1u) << ~count), u32(high));
-  return select(near, widen(high), count >= 32u);
+  let near = vec2u((a.x >> count) | ((a.y << 1u) << (31u - count)), u32(high));
+  return select(near, widen(high), whole_count >= 32u);
 }
 
 // Takes the next 19 bits of the quotient, by an estimate that is never too large.

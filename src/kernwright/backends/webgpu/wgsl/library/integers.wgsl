@@ -21,7 +21,7 @@ fn shl_i32(a: i32, b: i32) -> i32 {
 }
 
 fn shl_u32(a: u32, b: u32) -> u32 {
-  return select(0u, a << b, b < 32u);
+  return select(0u, a << (b & 31u), b < 32u);
 }
 
 fn shr_i32(a: i32, b: i32) -> i32 {
@@ -29,7 +29,7 @@ fn shr_i32(a: i32, b: i32) -> i32 {
 }
 
 fn shr_u32(a: u32, b: u32) -> u32 {
-  return select(0u, a >> b, b < 32u);
+  return select(0u, a >> (b & 31u), b < 32u);
 }
 
 fn floordiv_i32(a: i32, b: i32) -> i32 {

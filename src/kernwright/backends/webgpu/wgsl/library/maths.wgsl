@@ -151,7 +151,8 @@ fn turn_fraction(x: f32) -> u32 {
   words = select(words, vec3u(0x27220a94u, 0xfe13abe8u, 0xfa9a6ee0u), skipped >= 96u);
   words = select(words, vec3u(0xfe13abe8u, 0xfa9a6ee0u, 0x6db14accu), skipped >= 128u);
   words = select(words, vec3u(0xfa9a6ee0u, 0x6db14accu, 0x9e21c820u), skipped >= 160u);
-  let bits = (words.xy << vec2u(skipped)) | ((words.yz >> vec2u(1u)) >> vec2u(~skipped));
+  let count = vec2u(skipped & 31u);
+  let bits = (words.xy << count) | ((words.yz >> vec2u(1u)) >> (31u - count));
   let mantissa = (size & 0x7fffffu) | 0x800000u;
   return mantissa * bits.x + mul_high(mantissa, bits.y);
 }
