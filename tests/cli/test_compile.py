@@ -32,7 +32,6 @@ def loaded_size(x: kw.Tensor, out: kw.Tensor):
 
 kw.op("export.Peeks", reference=lambda x: x)(lambda x, *, out: fill(x, out, float(x[3])))
 kw.op("export.Waits", reference=lambda x: x)(lambda x, *, out: loaded_size(x, out))
-kw.op("export.Clears", reference=lambda x: 0 * x)(lambda x, *, out: out.fill(0))
 """
 
 
@@ -94,7 +93,7 @@ def test_each_case_has_its_own_outcome(export, manifest):
         "broken": {"inputs": 3},
         "waits": {"op": "export.Waits"},
         "exits": {"op": "my.Exits"},
-        "clears": {"op": "export.Clears"},
+        "empty": vector(0),
         "peeks": {"op": "export.Peeks", **vector(8, dist="constant", value=7)},
     }
     code, report = export(manifest(cases), "--load", "more.py")

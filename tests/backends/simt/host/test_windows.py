@@ -11,7 +11,7 @@ def numbered(*shape, dtype=np.float32):
 
 @pytest.fixture
 def tight(limited):
-    return limited(binding_bytes=2048, binding_alignment=256)
+    return limited(binding_bytes=2048, binding_alignment=256, loop_cap=None)
 
 
 @kw.kernel
