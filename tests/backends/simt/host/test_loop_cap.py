@@ -72,5 +72,17 @@ def test_a_loop_that_is_too_long_is_an_error(capped):
         check_counting(capped(), 2000 * CAP)
 
 
+def test_a_loop_that_cannot_be_shortened_is_an_error_at_once(capped):
+    @kw.kernel
+    def adds(out: kw.Tensor, turns: int):
+        for _ in range(turns):
+            kw.atomic_add(out, 0, 1.0)
+
+    device, out = capped(), kw.asarray(np.ones(1, np.float32), device="webgpu")
+    with pytest.raises(LimitError, match="more turns"):
+        adds(out, 2 * CAP, device=device.name)
+    assert len(device.dispatched) == 1 and out.numpy()[0] == 1
+
+
 def test_a_long_loop_on_this_adapter(webgpu):
     check_counting(webgpu, 300_001)

@@ -35,7 +35,8 @@ FRESH_STATUS = Status(unmet=0, cut_short=0, probe_turns=4)
 
 def watch(shader: simt.Shader, repeats: int, function: ir.Function, cap: int) -> simt.Shader:
     body, _ = _written_out(shader.body, repeats)
-    if repeats > 1 and (repeats > _MOST_REPEATS or _count(body) > _MOST_STATEMENTS):
+    size, last_size = _count(body), _count(_written_out(shader.body, repeats // GROWTH or 1)[0])
+    if repeats > _MOST_REPEATS or (repeats > 1 and not last_size < size <= _MOST_STATEMENTS):
         raise LimitError(
             f"a step of {function.name} needs more turns of its loops than the {cap:,} after "
             "which this driver stops a thread",
@@ -113,7 +114,18 @@ def _written_out(block: simt.Block, repeats: int) -> tuple[simt.Block, int]:
             left = min(left, allowed // copies)
         else:
             statements.append(statement)
+            left = 1 if _may_loop(statement) else left
     return tuple(statements), left
+
+
+def _may_loop(statement: simt.Statement) -> bool:
+    """Whether it may be printed as a loop that tries until it has exchanged a word."""
+    if not isinstance(statement, simt.Store):
+        return False
+    dtype = statement.buffer.dtype
+    if statement.atomic_add:
+        return dtypes.is_float(dtype)
+    return statement.scattered and dtype.itemsize < dtypes.int32.itemsize
 
 
 def _constant_turns(loop: simt.Loop) -> int | None:
