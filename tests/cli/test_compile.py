@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import kernwright as kw
+from kernwright.ops.call import Call
 from kernwright.ops.loading import load_file
 from kernwright.ops.registry import find_op
-from kernwright.ops.call import Call
 from kernwright.ops.tuning import store_key
 from kernwright.tuner.store import Entry, Store
 
@@ -152,7 +152,9 @@ def test_the_source_of_a_kernel_is_the_exported_shader(export, manifest, users_o
         for i in kw.grid(x.shape[0], BLOCK):
             out[i] = x[i] * factor
 
-    assert scale.source(x, x.copy(), 2.0, BLOCK=64, target="wgsl") == Path("out/a.1.wgsl").read_text()
+    assert (
+        scale.source(x, x.copy(), 2.0, BLOCK=64, target="wgsl") == Path("out/a.1.wgsl").read_text()
+    )
 
 
 def test_the_source_of_a_kernel_has_every_phase():

@@ -140,4 +140,6 @@ def _open_adapter(number: int, cache: Cache) -> tuple[Queue, Target]:
         return json.dumps([probe_subgroup(queue), probe_loop_cap(queue)]).encode()
 
     subgroup, loop_cap = json.loads(cache(f"probes of {adapter.identity}", probe))
-    return queue, dataclasses.replace(stated_target(adapter), subgroup=subgroup, loop_cap=loop_cap)
+    target = dataclasses.replace(stated_target(adapter), subgroup=subgroup, loop_cap=loop_cap)
+    # Under a cap, one binding is kept for the status in which a shader reports having met it.
+    return queue, dataclasses.replace(target, bindings=target.bindings - (loop_cap is not None))

@@ -131,7 +131,6 @@ def _needs(dispatches: list[Dispatch], buffers: list[Buffer], target: Target) ->
             "maxBufferSize": max(buffer.size for buffer in buffers),
             "maxStorageBufferBindingSize": max(x[2] for one in dispatches for x in one.buffers),
             "maxStorageBuffersPerShaderStage": max(len(x.buffers) for x in dispatches),
-            "minStorageBufferOffsetAlignment": target.binding_alignment,
             "maxComputeInvocationsPerWorkgroup": threads,
             "maxComputeWorkgroupSizeX": threads,
             "maxComputeWorkgroupStorageSize": max(x.interface.shared_bytes for x in dispatches),

@@ -32,8 +32,12 @@ class RecordingDevice(Recorder):
     software = False
 
     def __init__(self, name: str, model: Model | None, cache: Cache) -> None:
-        # Watching for a loop cap takes a host that tries again, which exported code does not have.
-        super().__init__(replace(model.target, loop_cap=None) if model else Target())
+        # Exported code has no host that tries again after a loop cap, and browsers align widely.
+        target = Target()
+        if model is not None:
+            alignment = target.binding_alignment
+            target = replace(model.target, loop_cap=None, binding_alignment=alignment)
+        super().__init__(target)
         self.name, self.memory, self._cache = name, self, cache
         self.description = model.description if model else "any adapter; WebGPU's default limits"
         self.identity, self.threads = (model.identity, model.threads) if model else (name, 1)

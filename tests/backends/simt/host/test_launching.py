@@ -129,3 +129,21 @@ def test_limits_give_the_need_and_the_limit(limited):
         scale(whole(9), whole(9), 1.0, device=limited(bindings=1).name)
     with pytest.raises(LimitError, match=r"needs 70,000 dispatches or more, .* 65,536"):
         numbering(np.zeros((2, 35000), np.int32), device=limited(groups=1).name)
+
+
+@kw.kernel
+def doubles_rows(x: kw.Tensor, out: kw.Tensor, times: int):
+    for i in kw.grid(x.shape[0], None):
+        row = x[i, :].astype(kw.float32)
+        for _ in range(times):
+            row = row * 2
+        out[i] = kw.sum(row)
+
+
+def test_scratch_is_bounded_by_dispatching_fewer_steps(limited):
+    x, out = whole(7, 17000, dtype=np.int8), whole(7)
+    device = limited(binding_bytes=1 << 18)
+    compare(doubles_rows, device, x, out, 2)
+    assert len(device.dispatched) > 1
+    with pytest.raises(LimitError, match=r"needs [\d,]+ bytes for the tiles .* limit is 65,536"):
+        doubles_rows(x, out, 2, device=limited(binding_bytes=1 << 16).name)

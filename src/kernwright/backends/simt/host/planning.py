@@ -90,7 +90,8 @@ class Planner:
 
     def _check_bindings(self, code: Code) -> None:
         bindings, limit = code.interface.bindings, self._target.bindings
-        if (need := sum(binding.windows for binding in bindings)) > limit:
+        # The status of a shader that watches its loops has a binding beyond the limit.
+        if (need := sum(binding.windows for binding in bindings) - code.watches_loops) > limit:
             remedy = "Split it into several grids, each of which uses fewer tensors."
             if any(binding.windows > 1 for binding in bindings):
                 remedy = (
