@@ -55,12 +55,17 @@ def run(cli, manifest, ops, webgpu):
 
 
 GELU = {"op": "com.microsoft.Gelu"}
+PRODUCT = {
+    "op": "ai.onnx.MatMul",
+    "inputs": {
+        "a": {"shape": [16, 32], "dtype": "float32"},
+        "b": {"shape": [32, 48], "dtype": "float32"},
+    },
+}
 
 
 def test_a_run_beside_the_peer_fills_every_field(run, webgpu, webgpu_peer):
-    shapes = {"a": [16, 32], "b": [32, 48]}
-    inputs = {name: {"shape": shape, "dtype": "float32"} for name, shape in shapes.items()}
-    cases = {"product": {"op": "ai.onnx.MatMul", "inputs": inputs}, "gelu": GELU}
+    cases = {"product": PRODUCT, "gelu": GELU}
     ran, document = run("bench", cases, "--tune", 0, "--table", "out.csv")
     assert (ran.code, ran.err) == (0, "")
     assert list(document["libraries"]) == ["onnxruntime"]
@@ -74,6 +79,21 @@ def test_a_run_beside_the_peer_fills_every_field(run, webgpu, webgpu_peer):
     row = next(csv.DictReader(Path("out.csv").read_text().splitlines()))
     labels = {"software adapter" in text for text in (row["gpu"], ran.out.split("\n\n")[-1])}
     assert labels == {document["software_adapter"]} == {webgpu.software}
+
+
+def test_the_published_tunables_reach_the_configs(run):
+    product = {
+        "TILE": 4,
+        "GEMV_TARGET_BLOCKS": 512,
+        "SUBGROUP_MATRIX_SPLIT_K": 2,
+        "SUBGROUP_MATRIX_SPLITK_TARGET_WGS": 1024,
+    }
+    gelu = {"WORKGROUP_SIZE": 128}
+    cases = {"product": {**PRODUCT, "tunables": product}, "gelu": {**GELU, "tunables": gelu}}
+    ran, document = run("test", cases)
+    assert ran.code == 0
+    for case, pinned in zip(document["cases"], (product, gelu), strict=True):
+        assert pinned.items() <= case["config"].items() and not case["unused_tunables"]
 
 
 def test_a_kernel_that_leaves_one_element_unwritten_is_wrong(run):
