@@ -14,6 +14,7 @@ from kernwright.backends.simt.tracing import follows, varies
 from kernwright.dtypes import DType
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
+from kernwright.ir.traversal import requirements
 
 # The low half of these results depends only on the low halves of their operands.
 _MODULAR = frozenset(("add", "sub", "mul", "neg", "and", "or", "xor", "not", "where", "copy"))
@@ -38,6 +39,7 @@ class Evaluator:
         self.homes: dict[ir.Value, Registers | Memory] = {}
         self.in_workgroup: dict[ir.Value, int] = {}
         """The bytes of workgroup memory that kept tiles take."""
+        self._equal_sizes = _equal_sizes(function, facts)
 
     def held_as(self, value: ir.Value) -> DType:
         if value.dtype != dtypes.int64 or value.shape or value in self.facts.wide:
@@ -62,7 +64,8 @@ class Evaluator:
         name = axis.name if axis.kind == "tile" else "i"
         if facts.exact and facts.capacity:
             return Range(name, self.builder.constant(facts.capacity), facts)
-        return Range(name, self.scalar(axis.extent, dtypes.int32), facts)
+        extent = self._equal_sizes.get(axis.extent, axis.extent)
+        return Range(name, self.scalar(extent, dtypes.int32), facts)
 
     def compute_scalar(self, node: ir.Value) -> simt.Value:
         builder, held = self.builder, self.held_as(node)
@@ -188,3 +191,15 @@ class Evaluator:
     def _not_empty(self, shape: Sequence[ir.Axis]) -> list[simt.Value]:
         doubtful = (self.range(axis) for axis in shape if self.facts.axes[axis].may_be_empty)
         return [self.builder.compute("gt", axis.extent, 0) for axis in doubtful]
+
+
+def _equal_sizes(function: ir.Function, facts: Facts) -> dict[ir.Value, ir.Value]:
+    """One size for all that must be equal, so that passes along them share what they compute."""
+    chosen: dict[ir.Value, ir.Value] = {}
+    for requirement in requirements(function):
+        match requirement.condition:
+            case ir.Elementwise(op="eq", operands=(ir.Size() as first, ir.Size() as second)):
+                if requirement in facts.met:
+                    old, new = chosen.get(first, first), chosen.get(second, second)
+                    chosen = {x: new if y is old else y for x, y in chosen.items()} | {old: new}
+    return chosen

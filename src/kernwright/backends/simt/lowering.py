@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from kernwright import dtypes
 from kernwright.backends.simt import nodes as simt
@@ -36,24 +37,32 @@ def _lower(function: ir.Function, facts: Facts, options: Options, target: Target
     plan, evictions = make_plan(function), Evictions()
     layout = choose_layout(plan, facts, options, target)
     # Every kept tile starts in registers, and moves outwards until the shader works and fits.
+    # Then staging that nobody asked for gives way.
     while True:
         evicted = len(evictions.from_registers)
         evaluator = Evaluator(function, facts, options, target, layout.threads, evictions)
         _Statements(evaluator, Tasks(evaluator, plan, layout), function).grid(grid)
         if len(evictions.from_registers) > evicted:
             continue
-        body = place_barriers(tidy(evaluator.builder.finish()), layout.threads)
+        body = place_barriers(
+            tidy(evaluator.builder.finish(), evaluator.resources.merged()), layout.threads
+        )
         shader = evaluator.resources.shader(body, layout.threads)
         need, tiles = shader.interface.shared_bytes, evaluator.in_workgroup
         if need <= target.shared_bytes:
             return shader
-        if not tiles:
+        if tiles:
+            evictions.from_workgroup.add(max(tiles, key=tiles.__getitem__))
+        elif None in (options.stage_left, options.stage_right):
+            left, right = bool(options.stage_left), bool(options.stage_right)
+            options = replace(options, stage_left=left, stage_right=right)
+            evictions.from_workgroup.clear()
+        else:
             raise LimitError(
                 f"a workgroup needs {need:,} bytes of its own memory, but the device's limit is "
                 f"{target.shared_bytes:,}",
                 "Use smaller blocks or a smaller depth, or stage fewer operands.",
             )
-        evictions.from_workgroup.add(max(tiles, key=tiles.__getitem__))
 
 
 class _Statements:
@@ -124,12 +133,9 @@ class _Statements:
             builder.emit_if(unmet, report, simt.Return())
             builder.pin()
 
-    def declare(self, variable: ir.Variable, *values: ir.Value) -> None:
-        if variable.shape:
-            self.tasks.declare(variable, values)
-        else:
-            zero = self.builder.constant(0, self.evaluator.held_as(variable))
-            self.variables[variable] = self.builder.declare(variable.name, zero)
+    def declare(self, variable: ir.Variable, initial: ir.Value) -> None:
+        value = self.evaluator.scalar(initial, self.evaluator.held_as(variable))
+        self.variables[variable] = self.builder.declare(variable.name, value)
 
     def hand_over(self, pairs: Sequence[tuple[ir.Value, ir.Variable]]) -> None:
         for value, variable in pairs:
@@ -147,8 +153,10 @@ class _Statements:
 
     def loop(self, loop: ir.Loop) -> None:
         for carry in loop.carries:
-            self.declare(carry.current, carry.initial, carry.following)
-        self.hand_over([(carry.initial, carry.current) for carry in loop.carries])
+            if carry.current.shape:
+                self.tasks.declare(carry.current, (carry.initial, carry.following), carry.initial)
+            else:
+                self.declare(carry.current, carry.initial)
         with self.turns(loop) as variable:
             self.evaluator.scalars[loop.variable] = variable
             for carry in loop.carries:
@@ -192,7 +200,10 @@ class _Statements:
     def branch(self, node: ir.If) -> None:
         builder, condition = self.builder, self.evaluator.scalar(node.condition)
         for merge in node.merges:
-            self.declare(merge.result, merge.if_true, merge.if_false)
+            if merge.result.shape:
+                self.tasks.declare(merge.result, (merge.if_true, merge.if_false))
+            else:
+                self.declare(merge.result, ir.ZERO)
         with builder.block() as if_true:
             self.block(node.if_true)
             self.hand_over([(merge.if_true, merge.result) for merge in node.merges])

@@ -77,6 +77,11 @@ class Resources:
         self._passing.append(simt.Buffer(name, dtype, length=length))
         return self._passing[-1]
 
+    def merged(self) -> dict[simt.Buffer, simt.Buffer]:
+        """For each of those, the longest of its kind, which serves for all."""
+        longest = {(buffer.name, buffer.dtype): buffer for buffer in self._passing}
+        return {buffer: longest[buffer.name, buffer.dtype] for buffer in self._passing}
+
     def scratch(
         self, dtype: DType, sizes: Sequence[int | ir.Value]
     ) -> tuple[simt.Buffer, simt.Value]:

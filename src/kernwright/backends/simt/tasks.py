@@ -64,18 +64,28 @@ class Tasks:
                 lambda x: evaluator.element(value, x),
             )
 
-    def declare(self, variable: ir.Variable, values: tuple[ir.Value, ...]) -> None:
-        """Make room for a tile that is handed each of these values."""
+    def declare(
+        self, variable: ir.Variable, values: tuple[ir.Value, ...], initial: ir.Value | None = None
+    ) -> None:
+        """Make room for a tile that is handed each of these values, perhaps one of them now."""
+        builder = self._builder
         tasks = [self._plan.tasks[value, variable] for value in values if value is not variable]
         spreads, *others = map(self._spreads, tasks)
         if any(other != spreads for other in others):
             self._evaluator.evictions.from_registers.add(variable)
-        home: Registers | Memory | None = assignments.memory_for(self._evaluator, variable, spreads)
-        if home is None:
-            zero, declare = self._builder.constant(0, variable.dtype), self._builder.declare
+        memory = assignments.memory_for(self._evaluator, variable, spreads)
+        if initial is None:
+            zeros = dict.fromkeys(
+                assignments.all_slots(spreads), builder.constant(0, variable.dtype)
+            )
+            home = memory or Registers(variable, spreads, zeros)
+        else:
+            builder.sync()
+            home = self._fill(self._plan.tasks[initial, variable], memory)
+        if isinstance(home, Registers):
             variables = {
-                slots: declare("_".join((variable.name, *map(str, slots))), zero)
-                for slots in assignments.all_slots(spreads)
+                slots: builder.declare("_".join((variable.name, *map(str, slots))), value)
+                for slots, value in home.values.items()
             }
             home = Registers(variable, spreads, variables)
         self._variables[variable] = home

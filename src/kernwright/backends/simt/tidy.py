@@ -1,49 +1,78 @@
 """Making a shader fit to read: no dead values, and no names for what is used once, close by."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 
 from kernwright.backends.simt import nodes as simt
+from kernwright.backends.simt.coalescing import find_copies
 from kernwright.backends.simt.traversal import expressions, leaves, walk
 
 _LARGEST_EXPRESSION = 4
 """In leaves."""
 
 
-def tidy(body: simt.Block) -> simt.Block:
-    return _Tidier(body).block(body)
+def tidy(body: simt.Block, merged: Mapping[simt.Buffer, simt.Buffer]) -> simt.Block:
+    """`merged` gives the buffers that take the place of others."""
+    for kind in (simt.Let, simt.Declare):
+        body = _Rewriter(body, find_copies(body, kind), merged, inlines=False).block(body)
+    return _Rewriter(body, {}, merged, inlines=True).block(body)
 
 
-class _Tidier:
-    def __init__(self, body: simt.Block) -> None:
+class _Rewriter:
+    def __init__(
+        self,
+        body: simt.Block,
+        copies: Mapping[simt.Value, simt.Variable],
+        merged: Mapping[simt.Buffer, simt.Buffer],
+        inlines: bool,
+    ) -> None:
+        self.copies, self.merged, self.inlines = copies, merged, inlines
         self.counts: Counter[simt.Value] = Counter()
         self.renamed: dict[simt.Value, simt.Value] = {}
         for statement in reversed(list(walk(body))):
             if not isinstance(statement, simt.Value) or self.counts[statement]:
                 self.counts.update(leaves(*expressions(statement)))
 
+    def variable(self, variable: simt.Variable) -> simt.Variable:
+        return self.variable(self.copies[variable]) if variable in self.copies else variable
+
     def expression(self, value: simt.Value) -> simt.Value:
         if isinstance(value, simt.Operation):
-            return simt.Operation(
-                value.dtype, value.op, tuple(map(self.expression, value.operands))
-            )
+            operands = tuple(map(self.expression, value.operands))
+            return simt.Operation(value.dtype, value.op, operands)
         if isinstance(value, simt.Lane):
             load = self.renamed[value.load]
             assert isinstance(load, simt.Load)
             return simt.Lane(value.dtype, load, value.lane)
+        if value in self.copies:
+            return self.variable(self.copies[value])
         return self.renamed.get(value, value)
 
+    def is_needed(self, statement: simt.Statement) -> bool:
+        if isinstance(statement, simt.Value):
+            return bool(self.counts[statement]) and statement not in self.copies
+        if isinstance(statement, simt.Assign):
+            value, target = statement.value, self.variable(statement.variable)
+            return not isinstance(value, simt.Variable) or self.variable(value) is not target
+        return not isinstance(statement, simt.Declare) or statement.variable not in self.copies
+
     def block(self, block: simt.Block) -> simt.Block:
-        live = [x for x in block if not isinstance(x, simt.Value) or self.counts[x]]
+        live = list(filter(self.is_needed, block))
         users = {leaf: at for at, x in enumerate(live) for leaf in _used_once_by(x)}
+        writes: dict[simt.Value, list[int]] = {}
+        for at, outer in enumerate(live if self.inlines else ()):
+            for x in walk((outer,)):
+                if isinstance(x, simt.Assign):
+                    writes.setdefault(x.variable, []).append(at)
         result: list[simt.Statement] = []
         for at, statement in enumerate(live):
             rewritten = self.statement(statement)
             if isinstance(statement, simt.Value) and isinstance(rewritten, simt.Value):
                 self.renamed[statement] = rewritten
-            if isinstance(statement, simt.Let) and isinstance(rewritten, simt.Let):
+            if self.inlines and isinstance(statement, simt.Let) and isinstance(rewritten, simt.Let):
                 once = self.counts[statement] == 1 and statement in users
-                if once and _can_move(rewritten.value, live, at, users[statement]):
+                if once and _can_move(rewritten.value, writes, at, users[statement]):
                     self.renamed[statement] = rewritten.value
                     continue
             result.append(rewritten)
@@ -52,13 +81,17 @@ class _Tidier:
     def statement(self, statement: simt.Statement) -> simt.Statement:
         new = self.expression
         match statement:
-            case simt.Let() | simt.Declare() | simt.Assign():
-                return replace(statement, value=new(statement.value))
+            case simt.Let():
+                return simt.Let(statement.dtype, statement.name, new(statement.value))
+            case simt.Declare() | simt.Assign():
+                return type(statement)(self.variable(statement.variable), new(statement.value))
             case simt.Load():
-                return replace(statement, index=new(statement.index))
+                buffer = self.merged.get(statement.buffer, statement.buffer)
+                return replace(statement, buffer=buffer, index=new(statement.index))
             case simt.Store():
+                buffer = self.merged.get(statement.buffer, statement.buffer)
                 values = tuple(map(new, statement.values))
-                return replace(statement, index=new(statement.index), values=values)
+                return replace(statement, buffer=buffer, index=new(statement.index), values=values)
             case simt.Loop():
                 start, stop, step = map(new, expressions(statement))
                 return simt.Loop(statement.variable, start, stop, step, self.block(statement.body))
@@ -73,12 +106,12 @@ def _used_once_by(statement: simt.Statement) -> list[simt.Value]:
     return [] if isinstance(statement, simt.Loop) else list(leaves(*expressions(statement)))
 
 
-def _can_move(value: simt.Value, block: list[simt.Statement], source: int, target: int) -> bool:
+def _can_move(
+    value: simt.Value, writes: Mapping[simt.Value, list[int]], source: int, target: int
+) -> bool:
     parts = list(leaves(value))
     if len(parts) > _LARGEST_EXPRESSION:
         return False
     if isinstance(value, simt.Operation) and value.op == "shuffle_xor":
         return False
-    variables = {part for part in parts if isinstance(part, simt.Variable)}
-    between = walk(tuple(block[source:target])) if variables else ()
-    return not any(isinstance(x, simt.Assign) and x.variable in variables for x in between)
+    return not any(source < at < target for part in parts for at in writes.get(part, ()))
