@@ -32,6 +32,12 @@ def shader(tmp_path):
     return load
 
 
+@pytest.fixture
+def extensions(webgpu):
+    if not webgpu.target.f16 or webgpu.target.subgroup == 1:
+        pytest.skip("the adapter lacks f16 or subgroups")
+
+
 def one_thread(declarations, body, out="array<f32>"):
     return (
         f"{declarations}\n@group(0) @binding(9) var<storage, read_write> out: {out};\n"
@@ -121,7 +127,7 @@ def test_a_constant_keeps_its_type(shader):
     ("element", "dtype", "size", "length"),
     [("f32", "f4", 5, 5), ("f32", "f4", 0, 0), ("f16", "f2", 7, 7), ("vec4f", "f4", 10, 3)],
 )
-def test_array_length_is_the_arrays_own(shader, element, dtype, size, length):
+def test_array_length_is_the_arrays_own(shader, extensions, element, dtype, size, length):
     declared = f"enable f16; @group(0) @binding(0) var<storage> x: array<{element}>;"
     kernel = shader(one_thread(declared, "out[0] = f32(arrayLength( &x ));"))
     for x in (np.ones(size, dtype), kw.asarray(np.ones(99, dtype), "webgpu")[:size]):
@@ -163,7 +169,7 @@ fn rows(@builtin(workgroup_id) row: vec3u, @builtin(local_invocation_index) at: 
 
 @on_webgpu
 @pytest.mark.parametrize(("encoding", "unused"), [("utf-8", []), ("utf-16-le", [floats(1)])])
-def test_a_shader_as_people_write_them(shader, encoding, unused, capfd):
+def test_a_shader_as_people_write_them(shader, extensions, encoding, unused, capfd):
     x, sums = np.arange(48, dtype=np.int32).reshape(3, 16), np.zeros(3, np.int32)
     x.flags.writeable = False
     kernel = shader(UNTIDY.replace("\n", "\r\n"), "rows", encoding)
