@@ -18,8 +18,18 @@ def power_of_two(size: int) -> int:
     return 1 << (max(size, 1) - 1).bit_length()
 
 
+def usual_size(workgroups: Workgroups) -> int:
+    """Of a workgroup whose threads share nothing."""
+    return SOFTWARE_THREADS if workgroups.software else min(256, workgroups.threads)
+
+
 def workgroup_sizes(workgroups: Workgroups) -> list[int]:
     return [size for size in (SOFTWARE_THREADS, 32, 64, 128, 256) if size <= workgroups.threads]
+
+
+def sized(threads: int | None) -> Options | None:
+    """The options for `WORKGROUP_SIZE`, which a CPU's configs lack."""
+    return None if threads is None else Options(workgroup_size=threads)
 
 
 def product_options(

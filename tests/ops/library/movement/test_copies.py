@@ -123,6 +123,7 @@ def test_cat(data, x, sizes, device):
     )
 
 
+@pytest.mark.cpu_only
 def test_a_thousand_inputs_take_few_launches_and_compilations(monkeypatch):
     inputs = [random_array((3, number % 7), seed=number) for number in range(1158)]
     launches, call, before = [], Kernel.__call__, kw.stats().compilations
@@ -133,6 +134,7 @@ def test_a_thousand_inputs_take_few_launches_and_compilations(monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.cpu_only
 def test_long_and_short_inputs_in_any_order_take_few_compilations():
     lengths = np.random.default_rng(0).choice([5, 17_000], 96)
     inputs, before = [np.full(n, n, np.int32) for n in lengths], kw.stats().compilations

@@ -150,6 +150,7 @@ def test_argmax_of_all_counts_in_row_major_order():
 
 
 @pytest.mark.slow
+@pytest.mark.cpu_only
 def test_more_elements_than_int32_counts():
     x = np.zeros(2**31 + 99, np.uint8)  # Pages that are never written take no memory.
     x[-5] = 3

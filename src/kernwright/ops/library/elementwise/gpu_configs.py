@@ -1,23 +1,24 @@
 """The configs of elementwise ops and copies on a GPU."""
 
 from kernwright.hardware.resources import Workgroups
-from kernwright.ops.library.workgroups import FILLING_STEPS, VECTOR, workgroup_sizes
+from kernwright.ops.library.workgroups import FILLING_STEPS, usual_size, workgroup_sizes
 from kernwright.tuner.space import Config, Space
+
+_SMALL, _LARGE = 1024, 4096
 
 
 def default(elements: int, workgroups: Workgroups) -> Config:
-    if workgroups.software:
-        return {"BLOCK": 4096, "WORKGROUP_SIZE": 8, "UNROLL": 4}
-    threads = min(256, workgroups.threads)
-    unroll = 4 if elements >= FILLING_STEPS * threads * VECTOR * 4 else 1
-    return {"BLOCK": threads * VECTOR * unroll, "WORKGROUP_SIZE": threads, "UNROLL": 4}
+    """In software, a block that 64 threads take in one turn is quick with any number of them."""
+    large = not workgroups.software and elements >= FILLING_STEPS * _LARGE
+    block = _LARGE if large else _SMALL
+    return {"BLOCK": block, "WORKGROUP_SIZE": usual_size(workgroups), "UNROLL": 4}
 
 
 def space(workgroups: Workgroups) -> Space:
     return Space(
         {
-            "BLOCK": [256, 1024, 4096, 16384],
+            "BLOCK": [_SMALL, _LARGE, 16384],
             "WORKGROUP_SIZE": workgroup_sizes(workgroups),
-            "UNROLL": [1, 2, 4, 8],
+            "UNROLL": [1, 4, 16],
         }
     )

@@ -14,6 +14,7 @@ from kernwright.ops.definition import Cost, Graph, GraphValue, Op, TensorSpec
 from kernwright.ops.library.attributes import check_choice, check_dtype
 from kernwright.ops.library.elementwise.formulas import ULP, float_dtype
 from kernwright.ops.library.movement.gather import INDEX_DTYPES, check_indices
+from kernwright.ops.library.workgroups import power_of_two, sized, usual_size, workgroup_sizes
 from kernwright.runtime.devices import get_device
 from kernwright.runtime.kernel import kernel
 from kernwright.tuner.space import Config, Space
@@ -61,7 +62,8 @@ def launch(
     include_last_offset: bool = False,
     ROWS: int,
     BLOCK: int,
-    PREFETCH: bool,
+    PREFETCH: bool = False,
+    WORKGROUP_SIZE: int | None = None,
 ) -> None:
     try:
         sum_bags(
@@ -73,7 +75,7 @@ def launch(
             mode == "mean",
             ROWS,
             BLOCK=BLOCK,
-            options=_OPTIONS[bool(PREFETCH)],
+            options=sized(WORKGROUP_SIZE) or _OPTIONS[bool(PREFETCH)],
         )
     except KernelError:
         _edges(weight, indices, offsets, len(out))
@@ -167,10 +169,20 @@ def _error(terms: HostArray) -> HostArray:
 
 def default(weight: HostArray, indices: HostArray, *others: Any, **attributes: Any) -> Config:
     (((bags, width), _),) = outputs(weight, indices, *others, **attributes)
+    if workgroups := get_device().resources.workgroups:
+        block = min(power_of_two(width), 256)
+        return {"ROWS": 1, "BLOCK": block, "WORKGROUP_SIZE": min(usual_size(workgroups), 64)}
     each = max(indices.size // max(bags, 1), 1) * min(max(width, 16), 1024)
     work = min(max(each * bags // (4 * get_device().threads), 8192), 32768)
     narrow = width <= 128
     return {"ROWS": max(work // each, 1), "BLOCK": 128 if narrow else 1024, "PREFETCH": narrow}
+
+
+def space(*arrays: HostArray, **attributes: Any) -> Space:
+    if workgroups := get_device().resources.workgroups:
+        sizes = workgroup_sizes(workgroups)
+        return Space({"ROWS": [1, 4], "BLOCK": [32, 64, 128, 256], "WORKGROUP_SIZE": sizes})
+    return Space({"ROWS": [1, 4, 16, 64], "BLOCK": [128, 256, 1024], "PREFETCH": [False, True]})
 
 
 def _with_torch(
@@ -220,9 +232,7 @@ EMBEDDING_BAG = Op(
     cost=cost,
     reference=functools.partial(_by_bag, lambda terms: terms.sum(axis=0)),
     bound=functools.partial(_by_bag, _error),
-    space=lambda *arrays, **attributes: Space(
-        {"ROWS": [1, 4, 16, 64], "BLOCK": [128, 256, 1024], "PREFETCH": [False, True]}
-    ),
+    space=space,
     default=default,
     peers={"torch": _with_torch},
     onnx_graph=_graph,

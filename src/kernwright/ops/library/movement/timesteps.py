@@ -13,6 +13,8 @@ from kernwright.errors import ArgumentError
 from kernwright.ops.definition import Cost, Graph, GraphValue, Op, TensorSpec
 from kernwright.ops.library.attributes import check_choice, check_integer, check_number
 from kernwright.ops.library.elementwise.formulas import ULP
+from kernwright.ops.library.workgroups import sized, usual_size, workgroup_sizes
+from kernwright.runtime.devices import get_device
 from kernwright.runtime.kernel import kernel
 from kernwright.tuner.space import Config, Space
 
@@ -53,9 +55,17 @@ class _Attributes:
         return np.pad(np.hstack(halves), ((0, 0), (0, self.embedding_dim % 2)))
 
 
-def launch(timesteps: HostArray, *, out: HostArray, ROWS: int, **attributes: Any) -> None:
+def launch(
+    timesteps: HostArray,
+    *,
+    out: HostArray,
+    ROWS: int,
+    WORKGROUP_SIZE: int | None = None,
+    **attributes: Any,
+) -> None:
     given = _Attributes(**attributes)
-    embed(timesteps, out, given.decay, float(given.scale), bool(given.flip_sin_to_cos), ROWS)
+    scalars = given.decay, float(given.scale), bool(given.flip_sin_to_cos), ROWS
+    embed(timesteps, out, *scalars, options=sized(WORKGROUP_SIZE))
 
 
 def outputs(
@@ -107,7 +117,15 @@ def bound(timesteps: HostArray, **attributes: Any) -> list[HostArray]:
 
 
 def default(timesteps: HostArray, *, embedding_dim: int, **others: Any) -> Config:
+    if workgroups := get_device().resources.workgroups:
+        return {"ROWS": 1, "WORKGROUP_SIZE": usual_size(workgroups)}
     return {"ROWS": max(4096 // max(embedding_dim, 1), 1)}
+
+
+def space(timesteps: HostArray, **attributes: Any) -> Space:
+    workgroups = get_device().resources.workgroups
+    sizes = {"WORKGROUP_SIZE": workgroup_sizes(workgroups)} if workgroups else {}
+    return Space({"ROWS": [1, 4, 16, 64], **sizes})
 
 
 def _with_torch(torch: Any, timesteps: Any, *, out: Any, **attributes: Any) -> None:
@@ -137,7 +155,7 @@ TIMESTEP_EMBEDDING = Op(
     cost=cost,
     reference=reference,
     bound=bound,
-    space=lambda timesteps, **attributes: Space({"ROWS": [1, 4, 16, 64]}),
+    space=space,
     default=default,
     peers={"torch": _with_torch},
     onnx_graph=_graph,

@@ -1,5 +1,6 @@
 """The configs, on a GPU, of the kernels that work along rows."""
 
+import dataclasses
 from typing import NamedTuple
 
 from kernwright.hardware.resources import Workgroups
@@ -10,14 +11,18 @@ from kernwright.ops.library.workgroups import (
     SOFTWARE_THREADS,
     VECTOR,
     power_of_two,
+    usual_size,
     workgroup_sizes,
 )
 from kernwright.tuner.space import Config, Space
 
-_SOFTWARE_STEPS = 32
-"""Enough for a CPU's cores to share evenly."""
-_SHORTEST_PART = 4096
-"""A step of fewer elements is not worth a second grid."""
+_SOFTWARE_STEPS = 16
+"""Enough for a CPU's cores to share."""
+_SHORT_ROW = 32
+"""One thread takes such a row more quickly than several can agree on it."""
+_LEAST_PART = 4096
+_LEAST_SPLIT = 1 << 15
+"""A step of fewer elements is over before a second grid could start."""
 _LONGEST_PART = 1 << 16
 
 
@@ -28,20 +33,21 @@ class _Step(NamedTuple):
     unroll: int
 
 
-def default(layout: Layout, workgroups: Workgroups, revisits: bool) -> Config:
+def default(layout: Layout, workgroups: Workgroups) -> Config:
     length, count = max(layout.length, 1), max(layout.shape[layout.kept - 1], 1)
     if workgroups.software:
         step = _in_software(length, count, layout.side_by_side)
-    elif layout.side_by_side:
-        step = _down_columns(length, count, min(workgroups.threads, 256))
     else:
-        step = _along_rows(length, count, min(workgroups.threads, 256))
+        choose = _down_columns if layout.side_by_side else _along_rows
+        step = choose(length, count, usual_size(workgroups))
     steps = max(layout.rows // count, 1) * divide(count, step.rows)
-    wanted = divide(_SOFTWARE_STEPS if workgroups.software else FILLING_STEPS, steps)
-    worthwhile = min(length * min(step.rows, count) // _SHORTEST_PART, length // 32)
+    elements, splits = length * min(step.rows, count), 1
+    if elements >= _LEAST_SPLIT:
+        wanted = divide(_SOFTWARE_STEPS if workgroups.software else FILLING_STEPS, steps)
+        splits = min(wanted, elements // _LEAST_PART, length // _SHORT_ROW)
     return {
         "ROWS": step.rows,
-        "SPLITS": max(min(wanted, worthwhile), divide(length, _LONGEST_PART)),
+        "SPLITS": max(splits, divide(length, _LONGEST_PART)),
         "WORKGROUP_SIZE": step.threads,
         "ROW_THREADS": step.row_threads,
         "UNROLL": step.unroll,
@@ -49,15 +55,17 @@ def default(layout: Layout, workgroups: Workgroups, revisits: bool) -> Config:
 
 
 def _in_software(length: int, count: int, side_by_side: bool) -> _Step:
+    """One subgroup, which needs no barrier and walks through memory in order."""
+    threads = SOFTWARE_THREADS
     if side_by_side:
-        return _Step(min(power_of_two(count), 256), SOFTWARE_THREADS, SOFTWARE_THREADS, 8)
-    if length < 32:
-        return _Step(min(power_of_two(count), 64), SOFTWARE_THREADS, 1, 8)
-    return _Step(1, SOFTWARE_THREADS, SOFTWARE_THREADS, 8)
+        return _Step(min(power_of_two(count), 256), threads, threads, 8)
+    if length < _SHORT_ROW:
+        return _Step(min(power_of_two(count), 64), threads, 1, 8)
+    return _Step(1, threads, threads, 8)
 
 
 def _along_rows(length: int, count: int, threads: int) -> _Step:
-    """A vector for each thread, and from 32 threads on up to four."""
+    """A vector for each thread, and beyond 32 threads four. Up to eight stay in registers."""
     vectors = power_of_two(divide(length, VECTOR))
     row_threads = min(max(min(vectors, 32), vectors // 4), threads)
     rows = min(threads // row_threads, power_of_two(count))
@@ -66,21 +74,22 @@ def _along_rows(length: int, count: int, threads: int) -> _Step:
 
 def _down_columns(length: int, count: int, threads: int) -> _Step:
     """Each thread has short columns to itself, and shares long ones."""
-    row_threads = threads if length <= 32 else 16
+    row_threads = threads if length <= _SHORT_ROW else 16
     return _Step(min(row_threads * VECTOR, power_of_two(count)), threads, row_threads, 4)
 
 
-def space(layout: Layout, workgroups: Workgroups, chosen: Config) -> Space:
-    counts = (16, 64, 256, 1024) if layout.side_by_side else (1, 2, 4, 8, 16, 64, 256)
-    most, splits = power_of_two(layout.shape[layout.kept - 1]), chosen["SPLITS"]
-    others = (1, splits // 4, splits // 2, 2 * splits, 4 * splits)
-    sizes = workgroup_sizes(workgroups)
+def space(layout: Layout, workgroups: Workgroups) -> Space:
+    """It holds the defaults of both kinds of adapter."""
+    kinds = [default(layout, dataclasses.replace(workgroups, software=x)) for x in (False, True)]
+    counts = (16, 64, 256, 1024) if layout.side_by_side else (1, 4, 16, 64)
+    most, splits = power_of_two(layout.shape[layout.kept - 1]), kinds[workgroups.software]["SPLITS"]
+    others = {
+        "ROWS": [count for count in counts if count <= most],
+        "SPLITS": [max(splits // 4, 1), max(min(4 * splits, layout.length // _SHORT_ROW), 1)],
+        "WORKGROUP_SIZE": workgroup_sizes(workgroups),
+        "ROW_THREADS": [1, 32],
+        "UNROLL": [2, 4, 8, 16],
+    }
     return Space(
-        {
-            "ROWS": sorted({chosen["ROWS"], *(count for count in counts if count <= most)}),
-            "SPLITS": sorted({splits, *(n for n in others if 0 < n <= layout.length)}),
-            "WORKGROUP_SIZE": sorted({chosen["WORKGROUP_SIZE"], *sizes}),
-            "ROW_THREADS": sorted({1, chosen["ROW_THREADS"], *sizes}),
-            "UNROLL": [1, 2, 4, 8, 16],
-        }
+        {name: sorted({*x, *(kind[name] for kind in kinds)}) for name, x in others.items()}
     )

@@ -19,6 +19,7 @@ from kernwright.ops.library.attributes import check_integer
 from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.ops.library.reductions import gpu_tiling
 from kernwright.ops.library.reductions.layout import Layout, Shape, lay_out
+from kernwright.ops.library.workgroups import power_of_two
 from kernwright.runtime.array import temporary
 from kernwright.runtime.devices import get_device
 from kernwright.runtime.kernel import Kernel, launcher
@@ -77,6 +78,8 @@ class RowKernel:
         if not layout.rows or not layout.length:
             return lambda *arrays: None
         block = _block(layout, SPLITS)
+        if WORKGROUP_SIZE and block < layout.shape[layout.kept]:
+            block = power_of_two(block)  # It fills whole turns, and makes for few shaders.
         parts = divide(layout.shape[layout.kept], block)
         alone = SPLITS == 1 and layout.rows * layout.length < 2 * self.least_shared
         options = Options(
@@ -107,7 +110,7 @@ class RowKernel:
     def default(self, x: HostArray, axes: Shape) -> Config:
         layout, device = lay_out(axes, [x]), get_device()
         if workgroups := device.resources.workgroups:
-            return gpu_tiling.default(layout, workgroups, self.revisits)
+            return gpu_tiling.default(layout, workgroups)
         length, count = max(layout.length, 1), max(layout.shape[layout.kept - 1], 1)
         splits = 1
         if not layout.side_by_side:
@@ -133,10 +136,10 @@ class RowKernel:
         return config
 
     def space(self, x: HostArray, axes: Shape) -> Space:
-        layout, default = lay_out(axes, [x]), self.default(x, axes)
+        layout = lay_out(axes, [x])
         if workgroups := get_device().resources.workgroups:
-            return gpu_tiling.space(layout, workgroups, default)
-        splits = default["SPLITS"]
+            return gpu_tiling.space(layout, workgroups)
+        splits = self.default(x, axes)["SPLITS"]
         counts = _COLUMN_COUNTS if layout.side_by_side else _ROW_COUNTS
         most = max(4 * layout.shape[layout.kept - 1], counts[0])
         others = (splits // 2, 2 * splits, get_device().threads * splits)
