@@ -79,6 +79,19 @@ def test_any_view_is_seen_dense_and_only_its_elements_change(shader, resident, v
 
 
 @on_webgpu
+def test_a_repeated_launch_follows_its_arrays_and_numbers(shader):
+    declared = """
+        @group(0) @binding(0) var<storage> x: array<f32>;
+        @group(0) @binding(1) var<uniform> term: f32;"""
+    kernel = shader(one_thread(declared, "out[0] = x[1] + term; out[1] = x[0];"))
+    for first, term, in_place in [(1, 0, False), (2, 0, False), (3, 5, False), (4, 5, True)]:
+        x = kw.asarray(np.float32([first, 9]), "webgpu")
+        out = x if in_place else kw.empty(2, kw.float32, "webgpu")
+        kernel(x, out, term, grid=1)
+        assert out.numpy().tolist() == [9 + term, first]
+
+
+@on_webgpu
 def test_torch_tensors_are_written_and_autograd_is_told(shader, require):
     torch = require("torch")
     x, y = torch.arange(8.0), torch.ones(8)

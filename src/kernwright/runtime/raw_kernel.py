@@ -21,6 +21,7 @@ from kernwright.files.text import read_text
 from kernwright.runtime import torch_tensors
 from kernwright.runtime.array import Array
 from kernwright.runtime.devices import current_default, get_device
+from kernwright.runtime.raw_replays import Replay, replay_key
 from kernwright.runtime.resident import ResidentArray
 from kernwright.runtime.statistics import count_compilation
 
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 _CUDA_SUFFIXES = (".cu", ".ptx", ".cubin")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_KEPT_VARIANTS = 256
+_MOST_KEPT = 256
 
 
 class RawKernel:
@@ -43,6 +44,7 @@ class RawKernel:
         named = self._module.named.values()
         self._constants = [x.name for x in named if x.keyword in ("const", "override")]
         self._variants: dict[Hashable, Variant] = {}
+        self._replays: dict[Hashable, Replay] = {}
 
     def __repr__(self) -> str:
         return f"<kw.raw_kernel {self.entry} of {self._name}>"
@@ -60,6 +62,10 @@ class RawKernel:
         if torch_tensors.is_tracing():
             untraced = torch_tensors.untraced(self.__call__)
             untraced(*args, grid=grid, block=block, device=device, **keywords)
+            return
+        key, allocations = replay_key(args, (grid, block, device, keywords))
+        if replay := self._replays.get(key):
+            replay(allocations)
             return
         chosen, groups = self._device(device, args), self._sizes("grid", grid)
         # Not at the top of the file, since they load wgpu.
@@ -80,7 +86,11 @@ class RawKernel:
             remedy = "Use a second axis, or give each workgroup more to do."
             raise LimitError(problem, remedy, self._location)
         matched = raw_arguments.match_arguments(self._name, variant.parameters, args, fields)
-        raw_launch.launch(variant, chosen, matched, groups)
+        replay = raw_launch.launch(variant, chosen, matched, groups, allocations)
+        if replay and allocations:
+            if len(self._replays) >= _MOST_KEPT:
+                self._replays = {}
+            self._replays[key] = replay
         _mark_written(args, [array for parameter, array in matched if parameter.written])
 
     def _device(self, name: str | None, args: tuple[Any, ...]) -> "WebGpuDevice":
@@ -114,7 +124,7 @@ class RawKernel:
         if (variant := self._variants.get(key := (device.name, *constants.items()))) is None:
             from kernwright.backends.webgpu.raw.variants import Variant
 
-            if len(self._variants) >= _KEPT_VARIANTS:
+            if len(self._variants) >= _MOST_KEPT:
                 self._variants = {}
             variant = self._variants[key] = Variant(self._module, self.entry, constants, device)
             count_compilation()

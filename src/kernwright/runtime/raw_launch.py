@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from kernwright.backends.memory import Allocation
 from kernwright.backends.webgpu.device import WebGpuDevice
 from kernwright.backends.webgpu.raw.layouts import round_up
 from kernwright.backends.webgpu.raw.variants import Parameter, Variant
 from kernwright.errors import ArgumentError, LimitError
 from kernwright.runtime import aliasing, strides, transfers
+from kernwright.runtime.raw_replays import Replay
 from kernwright.runtime.resident import ResidentArray
 
 
@@ -18,7 +20,9 @@ def launch(
     device: WebGpuDevice,
     matched: Sequence[tuple[Parameter, Any]],
     grid: tuple[int, ...],
-) -> None:
+    allocations: Sequence[Allocation],
+) -> Replay | None:
+    """Gives a replay if it bound nothing but `allocations`."""
     uniforms = tuple(value for x, value in matched if x.slot.access == "uniform")
     arrays = [(x, value) for x, value in matched if x.slot.access != "uniform"]
     sizes = [_bound_size(x, array, device) for x, array in arrays]
@@ -26,7 +30,7 @@ def launch(
         {x.name: n for (x, _), (_, n) in zip(arrays, sizes, strict=True) if n}
     )
     if not all(grid):
-        return
+        return None
     resident = [(x, array.allocation) for x, array in arrays if type(array) is ResidentArray]
     buffers, copies = [], _Copies(device)
     for (parameter, array), (size, _) in zip(arrays, sizes, strict=True):
@@ -37,6 +41,15 @@ def launch(
         buffers.append((array.allocation, array.offset, size))
     device.memory.dispatch(pipeline, uniforms, buffers, grid)
     copies.copy_back()
+    if not all(allocation in allocations for allocation, _, _ in buffers):
+        return None
+    places = [(allocations.index(allocation), at, size) for allocation, at, size in buffers]
+
+    def replay(others: Sequence[Allocation]) -> None:
+        bound = [(others[place], offset, size) for place, offset, size in places]
+        device.memory.dispatch(pipeline, uniforms, bound, grid)
+
+    return replay
 
 
 def _bound_size(parameter: Parameter, array: Any, device: WebGpuDevice) -> tuple[int, int]:
