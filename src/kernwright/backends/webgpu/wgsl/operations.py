@@ -70,6 +70,8 @@ def _float_operation(op: str, a: Code, *rest: Code) -> Code:
         return call("times_zero", a, *rest)
     if op == "div" and rest[0].constant == 0:
         return binary(a, "*", literal(math.copysign(math.inf, rest[0].constant), dtypes.float32))
+    if op == "div" and rest[0].constant in (math.inf, -math.inf):
+        return call("times_zero", a, rest[0])
     if op == "div" and a.constant == 0:
         return call("times_zero", binary(Code("1.0f"), "/", rest[0]), a)
     if op in _FLOAT_FUNCTIONS:

@@ -42,8 +42,9 @@ fn max_f32(a: f32, b: f32) -> f32 {
   return select(b, a, (a > b) | is_nan(a));
 }
 
-fn times_zero(x: f32, zero: f32) -> f32 {
-  let product = (bitcast<u32>(x) ^ bitcast<u32>(zero)) & 0x80000000u;
+// x times a zero that has the model's sign.
+fn times_zero(x: f32, model: f32) -> f32 {
+  let product = (bitcast<u32>(x) ^ bitcast<u32>(model)) & 0x80000000u;
   return nan_where(bitcast<f32>(product), !is_finite(x));
 }
 
