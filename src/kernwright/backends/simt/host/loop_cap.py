@@ -5,13 +5,13 @@ compiler cannot know, and reports in the status if that was cut short. The host 
 again, with the bodies of the innermost loops written out several times.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from kernwright import dtypes
 from kernwright.backends.simt import nodes as simt
 from kernwright.backends.simt.interface import Binding
+from kernwright.backends.simt.traversal import walk
 from kernwright.errors import LimitError
 from kernwright.ir import nodes as ir
 
@@ -150,14 +150,5 @@ def _repeated(loop: simt.Loop, copies: int, is_whole: bool) -> simt.Block:
     return start, rounds, simt.Loop(counter, zero, rounds, one, (turn,) * copies)
 
 
-def _statements(block: simt.Block) -> Iterator[simt.Statement]:
-    for statement in block:
-        yield statement
-        if isinstance(statement, simt.Loop):
-            yield from _statements(statement.body)
-        elif isinstance(statement, simt.If):
-            yield from _statements((*statement.if_true, *statement.if_false))
-
-
 def _count(block: simt.Block) -> int:
-    return sum(1 for _ in _statements(block))
+    return sum(1 for _ in walk(block))
