@@ -13,7 +13,9 @@ import pytest
 
 from kernwright.runtime.devices import default_device
 
-from .library import harness
+pytest.register_assert_rewrite(f"{__package__}.library.harness")
+
+from .library import harness  # noqa: E402
 
 HERE = Path(__file__).parent
 CHOSEN = os.environ.get("KERNWRIGHT_TEST_DEVICE")

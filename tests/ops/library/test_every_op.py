@@ -16,6 +16,7 @@ from kernwright.manifests.selection import select_cases
 from kernwright.manifests.suite import builtin_suite
 from kernwright.ops.fingerprint import fingerprint
 from kernwright.ops.registry import BUILT_IN, built_in_op
+from kernwright.runtime.resident import ResidentArray
 
 from .harness import check, make_call
 
@@ -34,8 +35,10 @@ def smallest_case(name):
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_it_is_right_on_a_case_of_the_suite_and_has_something_to_tune(name):
+def test_it_is_right_on_a_case_of_the_suite_and_has_something_to_tune(name, monkeypatch):
     inputs, attributes = smallest_case(name)
+    # On a GPU, launch code that looked at values would wait for all that came before.
+    monkeypatch.setattr(ResidentArray, "__array__", lambda *_: pytest.fail("it read an array back"))
     check(name, inputs, attributes)
     call = make_call(name, inputs, attributes)
     assert call.space().combinations > 1
