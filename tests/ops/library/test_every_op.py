@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import kernwright as kw
@@ -14,9 +15,12 @@ from kernwright.manifests.binding import bind_case
 from kernwright.manifests.generators import generate
 from kernwright.manifests.selection import select_cases
 from kernwright.manifests.suite import builtin_suite
+from kernwright.ops.dispatch import call_op
 from kernwright.ops.fingerprint import fingerprint
+from kernwright.ops.judges import judge_for
 from kernwright.ops.registry import BUILT_IN, built_in_op
 from kernwright.runtime.resident import ResidentArray
+from kernwright.runtime.transfers import on_device, on_host
 
 from .harness import check, make_call
 
@@ -80,3 +84,35 @@ def test_stored_configs_are_found_by_another_process():
     )
     fresh = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
     assert {name: fingerprint(built_in_op(name).launch) for name in BUILT_IN} == json.loads(fresh)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_its_arrays_may_lie_side_by_side_in_one_buffer(name):
+    """Each starts at an odd element, so neighbours share words, and vectors are not aligned."""
+    call = make_call(name, *smallest_case(name))
+    judge, arrays = judge_for(call), [*call.inputs, *call.outputs]
+    judge.poison()
+    starts, end = [], 0
+    for x in arrays:
+        starts.append(end := end if x is None else (-(-end // x.itemsize) | 1) * x.itemsize)
+        end += 0 if x is None else x.nbytes
+
+    def views(memory):
+        return [
+            x if x is None else memory[at : at + x.nbytes].view(x.dtype).reshape(x.shape)
+            for x, at in zip(arrays, starts, strict=True)
+        ]
+
+    before = np.full(end + 16, 0x5A, np.uint8)
+    for view, x in zip(views(before), arrays, strict=True):
+        if x is not None:
+            view[...] = x
+    memory, count = on_device(before.copy(), call.device), len(call.inputs)
+    call_op(call.op, views(memory)[:count], call.attributes, tuple(views(memory)[count:]), None)
+    after = on_host(memory)
+    for out, old, new in zip(
+        call.outputs, views(before)[count:], views(after)[count:], strict=True
+    ):
+        out[...] = old[...] = new
+    assert judge.mismatch() is None
+    assert np.array_equal(before, after), "it wrote outside its outputs"
