@@ -1,21 +1,35 @@
 """Seeded random kernels on each device, against the interpreter."""
 
+import random
 import runpy
 
 import numpy as np
 import pytest
+
+import kernwright as kw
 
 from .harness import assert_close, assert_equal, is_interpreter
 from .random_kernel import RandomKernel
 
 SAMPLE = range(28)
 SEEDS = [*SAMPLE, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(len(SAMPLE), 400))]
+OPTIONS = {
+    "workgroup_size": [1, 2, 8, 32, 256],
+    "row_threads": [1, 4, 32],
+    "unroll": [1, 2, 3],
+    "register_rows": [1, 3],
+    "register_columns": [1, 3, 4],
+    "depth": [1, 5, 16],
+    "stage_left": [False, True],
+    "stage_right": [False, True],
+    "grid_order": ["columns"],
+}
 
 
-def run(kernel, generated, device):
+def run(kernel, generated, device, options=None):
     """The outputs by name."""
     outputs = {name: np.copy(generated.arguments[name]) for name in generated.tolerances}
-    kernel(*(generated.arguments | outputs).values(), device=device)
+    kernel(*(generated.arguments | outputs).values(), device=device, options=options)
     return outputs
 
 
@@ -42,6 +56,17 @@ def test_a_random_kernel_agrees_with_the_interpreter(device, seed, tmp_path):
     assert any((out != generated.arguments[name]).any() for name, out in expected.items())
     if not is_interpreter(device):
         compare(generated, run(kernel, generated, device), expected)
+
+
+@pytest.mark.parametrize("seed", SEEDS[:6] + SEEDS[-40:])
+def test_no_option_changes_a_result(device, seed, tmp_path):
+    if is_interpreter(device):
+        pytest.skip("it has no options")
+    generated, choose = RandomKernel(1000 + seed), random.Random(seed).choice
+    options = kw.Options(**{name: choose([None, *values]) for name, values in OPTIONS.items()})
+    kernel = load(generated.source, tmp_path / "generated.py")
+    expected = run(kernel, generated, "interpreter")
+    compare(generated, run(kernel, generated, device, options), expected)
 
 
 def test_the_comparison_notices_a_slightly_different_function(tmp_path):

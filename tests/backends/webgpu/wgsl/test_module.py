@@ -1,5 +1,6 @@
 """Whole modules: names, uniforms, control flow, and what Tint makes of them."""
 
+import re
 import struct
 
 import numpy as np
@@ -11,6 +12,8 @@ from kernwright.backends.simt import nodes
 from kernwright.backends.simt.interface import Field
 from kernwright.backends.simt.target import Target
 from kernwright.backends.webgpu.wgsl import print_shader
+from kernwright.backends.webgpu.wgsl.helpers import library
+from kernwright.backends.webgpu.wgsl.names import Names
 
 from .shaders import (
     PORTABLE,
@@ -46,6 +49,7 @@ def test_only_the_helpers_in_use_are_printed():
 def test_any_text_is_safe_as_a_name_or_a_comment():
     hints = ["let", "target", "max", "select", "i32", "main", "uniforms", "floordiv_i32", "thread"]
     hints += ["", "_", "__x", "9", "größe", "变量", "a b;}", "x", "x", "x_1", "x" * 5000, "slot"]
+    hints += ["mat2x2", "texture_2d", "handle", "ComputeShader", "vec2u", "u32"]
     text = "a\n}\r}\v}\f}\x85}\u2028}\u2029}\0 */ /* \\"
     out, field = tensor("given", kw.int8, True), Field("struct", "int32", "value")
     body = [nodes.Comment(text), nodes.Let(kw.int32, "fn", nodes.Uniform(kw.int32, field))]
@@ -56,6 +60,13 @@ def test_any_text_is_safe_as_a_name_or_a_comment():
     program = shader([out], body, (field,), name=text)
     (result,) = run(program, [np.zeros(THREADS, kw.int8)], 1, uniforms=struct.pack("i12x", 9))
     np.testing.assert_array_equal(result, np.maximum((9 + len(hints)) // 3, np.arange(THREADS)))
+
+
+def test_no_name_hides_a_function_that_the_library_calls():
+    code = re.sub("//.*", "", "\n".join(library().values()))
+    called = set(re.findall(r"(\w+)(?:<\w+>)?\(", code))
+    assert {"countLeadingZeros", "bitcast", "is_nan"} < called
+    assert [name for name in called if Names().fresh(name) == name] == []
 
 
 def test_nested_operators_keep_their_meaning():

@@ -1,6 +1,6 @@
 """Chooses the WGSL array that holds a buffer, from the accesses that the shader makes to it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kernwright import dtypes
@@ -37,16 +37,6 @@ class Layout:
         if self.cell == "vec2u":
             return "array<atomic<u32>, 2>"
         return "atomic<i32>" if self.cell == "i32" else "atomic<u32>"
-
-
-def accesses_in(block: nodes.Block) -> Iterator[Access]:
-    for statement in block:
-        if isinstance(statement, Access):
-            yield statement
-        elif isinstance(statement, nodes.Loop):
-            yield from accesses_in(statement.body)
-        elif isinstance(statement, nodes.If):
-            yield from accesses_in(statement.if_true + statement.if_false)
 
 
 def choose_layout(dtype: DType, accesses: Sequence[Access], target: Target) -> Layout:

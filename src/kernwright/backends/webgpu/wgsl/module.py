@@ -8,9 +8,10 @@ from kernwright import dtypes
 from kernwright.backends.simt.interface import Field
 from kernwright.backends.simt.nodes import Buffer, Shader
 from kernwright.backends.simt.target import Target
+from kernwright.backends.simt.traversal import walk
 from kernwright.backends.webgpu.wgsl.arrays import Array
 from kernwright.backends.webgpu.wgsl.helpers import definitions_for
-from kernwright.backends.webgpu.wgsl.layouts import Access, accesses_in, choose_layout
+from kernwright.backends.webgpu.wgsl.layouts import Access, choose_layout
 from kernwright.backends.webgpu.wgsl.names import Names
 from kernwright.backends.webgpu.wgsl.statements import BodyPrinter
 from kernwright.backends.webgpu.wgsl.syntax import braced, comment
@@ -36,8 +37,9 @@ def print_shader(shader: Shader, target: Target) -> str:
     """Standard WGSL, with the entry point `main`."""
     interface, names = shader.interface, Names()
     accesses: dict[Buffer, list[Access]] = defaultdict(list)
-    for access in accesses_in(shader.body):
-        accesses[access.buffer].append(access)
+    for statement in walk(shader.body):
+        if isinstance(statement, Access):
+            accesses[statement.buffer].append(statement)
     arrays = {
         buffer: Array(buffer, choose_layout(buffer.dtype, accesses[buffer], target), names)
         for buffer in shader.buffers

@@ -21,7 +21,7 @@ _RESERVED = """
     reinterpret_cast require resource restrict self set shared sizeof smooth snorm static
     static_assert static_cast std subroutine super target template this thread_local throw trait
     try type typedef typeid typename typeof union unless unorm unsafe unsized use using varying
-    virtual volatile wgsl where with writeonly yield
+    virtual volatile wgsl where with writeonly yield handle inout signed
 """
 # These may be declared again, but the printer and its library rely on their usual meanings.
 _PREDECLARED = """

@@ -108,7 +108,8 @@ fn pow_i64(a: vec2u, b: vec2u) -> vec2u {
   let one = vec2u(1u, 0u);
   var product = one;
   var factor = a;
-  for (var rest = select(b, b & one, is_negative(b)); any(rest != vec2u()); rest = shr_i64(rest, one)) {
+  let exponent = select(b, b & one, is_negative(b));
+  for (var rest = exponent; any(rest != vec2u()); rest = shr_i64(rest, one)) {
     product = mul_i64(product, select(one, factor, (rest.x & 1u) != 0u));
     factor = mul_i64(factor, factor);
   }

@@ -10,9 +10,11 @@ fn exp_near_zero(x: f32) -> f32 {
   return fma(sum, x, 1.0f);
 }
 
-// Adding 1.5 * 2^23 leaves a whole number in the low bits, and 127 is the exponent's bias.
-fn two_to_the(n: f32) -> f32 {
-  return bitcast<f32>(bitcast<u32>(n + 12583039.0f) << 23u);
+// x * 2^n, for x from 1 to 2. Where n is out of range, x may be anything.
+fn times_two_to_the(x: f32, n: f32) -> f32 {
+  // Adding 1.5 * 2^23 leaves a whole number in the low bits, and 127 is the exponent's bias.
+  let scale = bitcast<f32>(bitcast<u32>(n + 12583039.0f) << 23u);
+  return select(select(x * scale, 0.0f, n < -126.0f), from_bits(0x7f800000u), n > 127.0f);
 }
 
 fn exp_f32(x: f32) -> f32 {
@@ -20,8 +22,7 @@ fn exp_f32(x: f32) -> f32 {
   // ln(2) in two parts. The first has so few bits that its multiples are exact. The copy
   // of n keeps compilers from adding the parts up again.
   let rest = fma(leading_bits(n), 2.12194442e-4f, fma(n, -0.693359375f, x));
-  let result = select(exp_near_zero(rest) * two_to_the(n), 0.0f, n < -126.0f);
-  return select(result, from_bits(0x7f800000u), n > 127.0f);
+  return times_two_to_the(exp_near_zero(rest), n);
 }
 
 // |x| as y * 2^n with y between the roots of 1/2 and 2: (y, n).
@@ -66,7 +67,8 @@ fn long_log2(x: f32) -> vec2f {
   let excess_high = leading_bits(excess);
   var residue = fma(ratio_high, -excess_high, fma(ratio_high, -2.0f, excess));
   residue = fma(ratio_high, excess_high - excess, residue);
-  let tail = fma(ratio * ratio * ratio, atanh_tail(ratio * ratio), 2.0f * residue / (parts.x + 1.0f));
+  let ratio_low = residue / (parts.x + 1.0f);
+  let tail = fma(ratio * ratio * ratio, atanh_tail(ratio * ratio), 2.0f * ratio_low);
   // 2 / ln(2) in two parts.
   let low = fma(tail, 1.44269504f, ratio_high * 6.24456778e-4f);
   let high = leading_bits(fma(ratio_high, 2.884765625f, parts.y) + low);
@@ -80,8 +82,7 @@ fn positive_power(base: f32, exponent: f32) -> f32 {
   let high = leading_bits(bounded);
   let low = fma(bounded - high, logarithm.x, bounded * logarithm.y);
   let n = floor(fma(high, logarithm.x, low));
-  let power = exp_near_zero((fma(high, logarithm.x, -n) + low) * 0.693147181f);
-  return select(select(power * two_to_the(n), 0.0f, n < -126.0f), from_bits(0x7f800000u), n > 127.0f);
+  return times_two_to_the(exp_near_zero((fma(high, logarithm.x, -n) + low) * 0.693147181f), n);
 }
 
 fn pow_f32(base: f32, exponent: f32) -> f32 {
@@ -159,7 +160,8 @@ fn turn_fraction(x: f32) -> u32 {
 
 fn sin_of_turn(fraction: u32) -> f32 {
   let mirrored = ((fraction + 0x40000000u) >> 31u) != 0u;
-  return sin_near_zero(f32(i32(select(fraction, 0x80000000u - fraction, mirrored))) * 1.46291808e-9f);
+  let near_zero = i32(select(fraction, 0x80000000u - fraction, mirrored));
+  return sin_near_zero(f32(near_zero) * 1.46291808e-9f);
 }
 
 fn sin_f32(x: f32) -> f32 {
