@@ -7,7 +7,8 @@ Broadcasting and conversion are explicit, and a tile has no padding: its axes ha
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from kernwright import dtypes
@@ -233,6 +234,8 @@ class Function:
     location: Location | None = None
     aliases: tuple[tuple[Tensor, Tensor], ...] = ()
     """Pairs of an input and an output that must be one array. The body names only the output."""
+    names: Mapping[Value, str] = field(default_factory=dict)
+    """What the kernel's source calls some of the values, for code that people read."""
 
 
 def integer(value: int) -> Constant:

@@ -50,6 +50,7 @@ class Context:
         self.tile_capacities: dict[ir.Value, int] = {}
         self.read: set[ir.Value] = set()
         self.assigned_at: dict[str, Location] = {}
+        self.names: dict[ir.Value, str] = {}
         self.locate: Callable[[], Location | None] = lambda: None
         self.in_grid = False
         self.branch_depth = 0

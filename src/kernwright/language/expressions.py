@@ -272,6 +272,8 @@ class Expressions:
         match target:
             case ast.Name():
                 scope[target.id] = value
+                if isinstance(value, Dynamic):
+                    self.context.names.setdefault(value.value, target.id)
                 if location := self.context.locate():
                     self.context.assigned_at[target.id] = location
             case ast.Subscript():

@@ -87,7 +87,13 @@ def translate(
         raise KernelError("this kernel is nested too deeply", remedy, source.location) from None
     name = source.function.__name__
     function = ir.Function(
-        name, tuple(values), tuple(context.assumptions), tuple(body), source.location, pairs
+        name,
+        tuple(values),
+        tuple(context.assumptions),
+        tuple(body),
+        source.location,
+        pairs,
+        context.names,
     )
     values.clear()  # The closures above form cycles, which must not hold the arrays' memory.
     function = remove_dead_code(function)

@@ -23,8 +23,8 @@ def matmul(a: kw.Tensor, b: kw.Tensor, out: kw.Tensor, BLOCK: kw.Const[int] = 64
 @kw.kernel
 def centre(x: kw.Tensor, out: kw.Tensor):
     for row in kw.grid(x.shape[0]):
-        v = kw.exp(x[row, :])
-        out[row, :] = v - kw.max(v)
+        powers = kw.exp(x[row, :])
+        out[row, :] = powers - kw.max(powers)
 
 
 @kw.kernel
@@ -67,6 +67,12 @@ def test_a_row_that_fits_in_registers_is_loaded_once():
     source = centre.source(whole((3, 1000)), poisoned((3, 1000)), target="wgsl")
     assert len(re.findall(r"= x\[", source)) == 1
     assert "subgroup" not in source
+
+
+def test_the_kernels_names_are_kept():
+    assert re.search(
+        r"let powers\w* = exp", centre.source(whole((3, 8)), poisoned((3, 8)), target="wgsl")
+    )
 
 
 def test_reductions_shuffle_where_there_are_subgroups(webgpu):

@@ -60,9 +60,7 @@ def memory_for(evaluator: Evaluator, tile: ir.Value, spreads: Sequence[Spread]) 
     fits = len(known) == len(sizes) and length * dtype.itemsize <= evaluator.target.shared_bytes
     start: simt.Value = builder.constant(0)
     if fits and tile not in evictions.from_workgroup:
-        buffer = simt.Buffer(
-            tile.name if isinstance(tile, ir.Variable) else "tile", dtype, None, length
-        )
+        buffer = simt.Buffer(evaluator.name(tile, "tile"), dtype, None, length)
         evaluator.in_workgroup[tile] = length * dtype.itemsize
     else:
         buffer, start = evaluator.resources.scratch(dtype, sizes)

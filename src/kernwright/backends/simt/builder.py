@@ -77,7 +77,7 @@ class Builder:
         self._place(named := simt.Let(value.dtype, name, value), len(self._scopes) - 1)
         return named
 
-    def apply(self, op: str, dtype: DType, *operands: simt.Value, name: str = "v") -> simt.Value:
+    def apply(self, op: str, dtype: DType, *operands: simt.Value, name: str = "") -> simt.Value:
         key = (op, dtype, *operands)
         found: simt.Value | None = self._simplify(op, dtype, operands) or self._find(key)
         if found is None:
@@ -85,7 +85,7 @@ class Builder:
             self._place(found, self._outermost(operands), key)
         return found
 
-    def compute(self, op: str, *operands: simt.Value | int, name: str = "v") -> simt.Value:
+    def compute(self, op: str, *operands: simt.Value | int, name: str = "") -> simt.Value:
         """An operation whose dtype follows from its operands. Python integers take theirs."""
         typed = [x.dtype for x in operands[op == "where" :] if isinstance(x, simt.Value)]
         dtype = typed[0] if typed else dtypes.int32

@@ -39,7 +39,11 @@ class Evaluator:
         self.homes: dict[ir.Value, Registers | Memory] = {}
         self.in_workgroup: dict[ir.Value, int] = {}
         """The bytes of workgroup memory that kept tiles take."""
+        self._names = function.names
         self._equal_sizes = _equal_sizes(function, facts)
+
+    def name(self, value: ir.Value, otherwise: str = "") -> str:
+        return value.name if isinstance(value, ir.Variable) else self._names.get(value, otherwise)
 
     def held_as(self, value: ir.Value) -> DType:
         if value.dtype != dtypes.int64 or value.shape or value in self.facts.wide:
@@ -81,7 +85,7 @@ class Evaluator:
         integer = dtypes.int64 if wide else dtypes.int32
         operands = [self.scalar(x, integer if x in whole else None) for x in node.operands]
         dtype = integer if node.dtype == dtypes.int64 else node.dtype
-        return builder.cast(builder.apply(node.op, dtype, *operands), held)
+        return builder.cast(builder.apply(node.op, dtype, *operands, name=self.name(node)), held)
 
     def element(self, node: ir.Value, point: Point) -> simt.Value:
         builder = self.builder
@@ -105,7 +109,7 @@ class Evaluator:
                 return builder.cast(self.element(source, point), node.dtype)
             case ir.Elementwise():
                 operands = [self.element(operand, point) for operand in node.operands]
-                return builder.apply(node.op, node.dtype, *operands)
+                return builder.apply(node.op, node.dtype, *operands, name=self.name(node))
             case ir.Iota():
                 return builder.cast(self.number(point[0]), node.dtype)
             case ir.View():

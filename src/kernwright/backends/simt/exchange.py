@@ -69,10 +69,10 @@ def _through_memory(
     builder, sweeper = evaluator.builder, evaluator.sweeper
     shift = (agreed ^ agreed + 1).bit_length() - 1
     width = sweeper.threads >> shift
-    own = builder.compute("shr", sweeper.thread, shift, name="slot")
+    own = builder.compute("shr", sweeper.thread, shift, name="cell")
     # Where all threads take part, the slots are constants, which are quicker to load from.
     others = width - 1 & ~((choices[-1] | agreed) >> shift)
-    first = builder.compute("and", own, others, name="slot") if others else builder.constant(0)
+    first = builder.compute("and", own, others, name="cell") if others else builder.constant(0)
     batch = max(_ROOM // width // max(map(len, states)), 1)
     for start in range(0, len(states), batch):
         passed = states[start : start + batch]

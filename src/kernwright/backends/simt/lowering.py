@@ -35,6 +35,7 @@ def lower(function: ir.Function, facts: Facts, options: Options, target: Target)
 def _lower(function: ir.Function, facts: Facts, options: Options, target: Target) -> simt.Shader:
     (grid,) = (node for node in function.body if isinstance(node, ir.Grid))
     plan, evictions = make_plan(function), Evictions()
+    names = set(function.names.values())
     layout = choose_layout(plan, facts, options, target)
     # Every kept tile starts in registers, and moves outwards until the shader works and fits.
     # Then staging that nobody asked for gives way.
@@ -45,7 +46,7 @@ def _lower(function: ir.Function, facts: Facts, options: Options, target: Target
         if len(evictions.from_registers) > evicted:
             continue
         body = place_barriers(
-            tidy(evaluator.builder.finish(), evaluator.resources.merged()), layout.threads
+            tidy(evaluator.builder.finish(), evaluator.resources.merged(), names), layout.threads
         )
         shader = evaluator.resources.shader(body, layout.threads)
         need, tiles = shader.interface.shared_bytes, evaluator.in_workgroup

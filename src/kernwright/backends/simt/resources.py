@@ -46,7 +46,11 @@ class Resources:
         """A launch value, in the dtype in which the shader holds it."""
         if isinstance(value, ir.Size) and dtype == dtypes.int32:
             return self.of_tensor(value.tensor, "size", value.axis)
-        name = value.name if isinstance(value, ir.Scalar) else f"value{self._numbers[value]}"
+        name = (
+            value.name
+            if isinstance(value, ir.Scalar)
+            else self._function.names.get(value, f"value{self._numbers[value]}")
+        )
         passed = dtypes.int32 if dtype in (dtypes.int8, dtypes.uint8) else dtype
         return self._builder.cast(self.uniform(name, passed, "value", self._numbers[value]), dtype)
 

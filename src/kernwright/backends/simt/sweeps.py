@@ -78,9 +78,9 @@ class Sweeper:
         builder = self.builder
         if spread.threads == 1:
             return builder.constant(0)
-        place = builder.compute("shr", self.thread, spread.stride.bit_length() - 1, name="place")
+        place = builder.compute("shr", self.thread, spread.stride.bit_length() - 1, name="own")
         if spread.threads * spread.stride < self.threads:
-            place = builder.compute("and", place, spread.threads - 1, name="place")
+            place = builder.compute("and", place, spread.threads - 1, name="own")
         return place
 
     def is_first(self, bits: int) -> simt.Value | None:
@@ -107,11 +107,11 @@ class Sweeper:
         """`room` elements from `first` are sure to lie in the axis."""
         builder, vector, members = self.builder, spread.vector, spread.threads // spread.teams
         place, turn = self.place(spread), members * vector
-        own = builder.compute("mul", place, vector, name="place")
+        own = builder.compute("mul", place, vector, name="own")
         if spread.teams > 1:
             leader = builder.compute("and", place, -members)
             skipped = builder.compute("mul", leader, (spread.repeats - 1) * vector)
-            own = builder.compute("add", own, skipped, name="place")
+            own = builder.compute("add", own, skipped, name="own")
         last_team = spread.span - spread.repeats * turn
         start, result = builder.total((first, own), axis.name), []
         for repeat in range(spread.repeats):

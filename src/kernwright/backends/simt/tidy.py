@@ -1,7 +1,7 @@
 """Making a shader fit to read: no dead values, and no names for what is used once, close by."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from kernwright.backends.simt import nodes as simt
@@ -12,11 +12,13 @@ _LARGEST_EXPRESSION = 4
 """In leaves."""
 
 
-def tidy(body: simt.Block, merged: Mapping[simt.Buffer, simt.Buffer]) -> simt.Block:
-    """`merged` gives the buffers that take the place of others."""
+def tidy(
+    body: simt.Block, merged: Mapping[simt.Buffer, simt.Buffer], names: Collection[str]
+) -> simt.Block:
+    """`merged` gives buffers that stand for others. Values with one of the `names` keep it."""
     for kind in (simt.Let, simt.Declare):
-        body = _Rewriter(body, find_copies(body, kind), merged, inlines=False).block(body)
-    return _Rewriter(body, {}, merged, inlines=True).block(body)
+        body = _Rewriter(body, find_copies(body, kind), merged, None).block(body)
+    return _Rewriter(body, {}, merged, names).block(body)
 
 
 class _Rewriter:
@@ -25,9 +27,10 @@ class _Rewriter:
         body: simt.Block,
         copies: Mapping[simt.Value, simt.Variable],
         merged: Mapping[simt.Buffer, simt.Buffer],
-        inlines: bool,
+        names: Collection[str] | None,
     ) -> None:
-        self.copies, self.merged, self.inlines = copies, merged, inlines
+        """With no `names`, no value is moved into its user."""
+        self.copies, self.merged, self.names = copies, merged, names
         self.counts: Counter[simt.Value] = Counter()
         self.renamed: dict[simt.Value, simt.Value] = {}
         for statement in reversed(list(walk(body))):
@@ -61,7 +64,7 @@ class _Rewriter:
         live = list(filter(self.is_needed, block))
         users = {leaf: at for at, x in enumerate(live) for leaf in _used_once_by(x)}
         writes: dict[simt.Value, list[int]] = {}
-        for at, outer in enumerate(live if self.inlines else ()):
+        for at, outer in enumerate(() if self.names is None else live):
             for x in walk((outer,)):
                 if isinstance(x, simt.Assign):
                     writes.setdefault(x.variable, []).append(at)
@@ -70,8 +73,16 @@ class _Rewriter:
             rewritten = self.statement(statement)
             if isinstance(statement, simt.Value) and isinstance(rewritten, simt.Value):
                 self.renamed[statement] = rewritten
-            if self.inlines and isinstance(statement, simt.Let) and isinstance(rewritten, simt.Let):
-                once = self.counts[statement] == 1 and statement in users
+            if (
+                self.names is not None
+                and isinstance(statement, simt.Let)
+                and isinstance(rewritten, simt.Let)
+            ):
+                once = (
+                    self.counts[statement] == 1
+                    and statement in users
+                    and statement.name not in self.names
+                )
                 if once and _can_move(rewritten.value, writes, at, users[statement]):
                     self.renamed[statement] = rewritten.value
                     continue

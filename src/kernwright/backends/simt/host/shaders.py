@@ -49,6 +49,7 @@ class Shaders:
                 self._count_compilation()
             return msgspec.msgpack.encode(built)
 
-        stored = self._cache(f"{self._key}\n{described}\n{format_function(function)}", build)
+        key = (self._key, described, format_function(function), list(function.names.values()))
+        stored = self._cache("\n".join(map(str, key)), build)
         self._known[function, described] = code = msgspec.msgpack.decode(stored, type=Code)
         return code
