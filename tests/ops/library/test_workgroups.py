@@ -1,4 +1,4 @@
-"""The GPU configs of the elementwise ops, copies, reductions and norms."""
+"""The GPU configs of all but the products."""
 
 import numpy as np
 import pytest
@@ -20,6 +20,9 @@ CALLS = {
     "ai.onnx.ArgMax": ([(2, 40_001)], {"axis": 1}),
     "ai.onnx.ReduceSum": ([(700, 72)], {"axes": [0]}),
     "ai.onnx.RMSNormalization": ([(37, 96), (96,)], {}),
+    "ai.onnx.Attention": ([(1, 2, 40, 8), (1, 1, 300, 8), (1, 1, 300, 8)], {}),
+    "ai.onnx.Conv": ([(1, 5, 20, 19), (9, 5, 3, 3)], {"strides": [2, 1], "pads": [1] * 4}),
+    "com.microsoft.NhwcConv": ([(1, 9, 9, 24), (24, 3, 3, 1)], {"group": 24}),
 }
 
 

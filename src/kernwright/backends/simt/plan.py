@@ -97,7 +97,9 @@ class _Planner:
                         self.wanted.add(operand)
             case ir.Elementwise(op="add", operands=(first, second)):
                 for addend, dot in ((first, second), (second, first)):
-                    running = any(x.shape == node.shape for x in self.states(addend))
+                    # A sum that is rescaled on its way, as attention's is, may run over a million
+                    # terms. It is more accurate if each dot starts from zero.
+                    running = isinstance(addend, ir.Variable) or addend in self.products
                     if isinstance(dot, ir.Dot) and running and self.only_for(dot, site):
                         self.products[node] = Product(node, dot, addend)
                         self.absorbed.add(dot)

@@ -92,12 +92,14 @@ def test_many_calls(call, out_layout, config):
     check(OP, *call, out_layout=out_layout, **config)
 
 
+@pytest.mark.cpu_only
 @settings(max_examples=30)
 @given(any_calls(), st.sampled_from([{}, *VARIANTS]))
 def test_on_the_interpreter(call, config):
     check(OP, *call, device="interpreter", **config)
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("mode", range(4))
 def test_the_reference_is_onnxs(require, mode):
     theirs = require("onnx.reference.ops.op_attention")._compute_attention
@@ -116,6 +118,13 @@ def test_the_bound_notices_one_dropped_key():
     call = make_call(OP, [q, k, v])
     (call.outputs[0][...],) = kw.ops.run(OP, [q, k[:, :, 1:], v[:, :, 1:]])
     assert judge_for(call).mismatch()
+
+
+@pytest.mark.parametrize("queries", [1, 20])
+def test_many_terms_that_round_alike(queries):
+    q, k, v = (np.full_like(x[:1], 0.1) for x in qkv(queries, 20_000, 1, 1))
+    check(OP, [q, k, v])
+    check(OP, [q, k, v], SPLITS=1)
 
 
 @variants
@@ -173,7 +182,7 @@ def test_the_present_may_overlap_the_inputs():
         assert_array_equal(result, truth)
 
 
-def test_a_growing_cache_stops_compiling():
+def test_a_growing_cache_stops_compiling(gpu):
     q, k, v = qkv(1, 3000)
 
     def decode(lengths):
@@ -182,12 +191,14 @@ def test_a_growing_cache_stops_compiling():
                 q, k[:, :, :length], v[:, :, :length], enable_gqa=True
             )
 
-    decode([2, 255, 256, 3000])
+    # A GPU also has code for multiples of a vector and of a block, and for some numbers of splits.
+    decode([2, 255, 256, 3000, *([4, 32, 257, 1024] if gpu else [])])
     before = kw.stats().compilations
     decode(range(3, 3000, 37))
     assert kw.stats().compilations == before
 
 
+@pytest.mark.cpu_only
 def test_memory_does_not_grow_with_the_square_of_the_length():
     def peak(tokens, **attributes):
         inputs = [x[:1] for x in qkv(tokens, tokens, 1, 1)]
@@ -203,9 +214,29 @@ def test_memory_does_not_grow_with_the_square_of_the_length():
     assert peak(2_000, num_outputs=4) * get_device().threads > 16e6
 
 
+@pytest.mark.webgpu
+@pytest.mark.cpu_only
+@pytest.mark.parametrize(
+    "name", ["webgpu", pytest.param("webgpu:portable", marks=pytest.mark.slow)]
+)
+def test_nor_does_a_gpus_memory(name, monkeypatch):
+    device, sizes = get_device(name), []
+    allocate = device.allocate
+    monkeypatch.setattr(device, "allocate", lambda size: sizes.append(size) or allocate(size))
+
+    def allocated(**attributes):
+        sizes.clear()
+        kw.ops.run(OP, [x[:1] for x in qkv(2000, 2000, 1, 1, 4, 4)], attributes, device=name)
+        return sum(sizes)
+
+    assert allocated() < 1e6
+    assert allocated(num_outputs=4) > 16e6
+
+
 Q, K, V = qkv(3, 5)
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize(
     ("inputs", "attributes", "message"),
     [

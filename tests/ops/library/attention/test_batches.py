@@ -58,6 +58,7 @@ def test_out_may_be_an_input_where_the_batch_axes_do_not_merge():
 Q, K = arrays((2, 4, 5, 8), (2, 2, 9, 8))
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize(
     ("inputs", "keywords", "message"),
     [

@@ -96,6 +96,7 @@ def test_any_geometry_layout_and_dtype(examples):
     holds()
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize(("x_shape", "w_shape", "arguments"), EXAMPLES[:8], ids=str)
 def test_the_reference_is_torchs(require, x_shape, w_shape, arguments):
     torch = require("torch")
@@ -162,6 +163,7 @@ def test_another_image_size_does_not_compile_again():
     assert kw.stats().compilations - before <= 4  # Another register tile, or variant.
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize(
     ("w_shape", "attributes", "message"),
     [

@@ -25,6 +25,8 @@ _SPLITS = (1, 4, 16, 64, 256)
 _SHORTEST_SPLIT = 64
 _MOST_SUMS = 256
 """The weighted values that stay in one thread's registers."""
+_FEW_SCORES = 1 << 16
+"""For fewer, a tall block would not earn back the second that it takes to compile."""
 _WIDEST_STAGED = 256
 _SLAB = 1024
 """The values staged at once: with the scores and the other slabs, they fit in 16 KiB."""
@@ -40,10 +42,10 @@ def options(
     return replace(chosen, register_rows=rows) if variant == "decode" else chosen
 
 
-def _splits(problem: Problem, rows: int, steps_wanted: int) -> int:
+def _splits(problem: Problem, rows: int, most_steps: int) -> list[int]:
     steps = problem.heads * divide(problem.rows, rows)
-    useful = (x for x in _SPLITS if x == 1 or x * _SHORTEST_SPLIT <= problem.keys)
-    return max(x for x in useful if x == 1 or x * steps <= 2 * steps_wanted)
+    most = min(problem.keys // _SHORTEST_SPLIT, most_steps // steps)
+    return [splits for splits in _SPLITS if splits <= max(most, 1)]
 
 
 def default(problem: Problem, workgroups: Workgroups) -> Config:
@@ -52,16 +54,18 @@ def default(problem: Problem, workgroups: Workgroups) -> Config:
         # Each thread holds every row, so that queries and weights are loaded once for all.
         threads = across = SOFTWARE_THREADS
         rows = min(max(_MOST_SUMS // divide(max(width, 1), threads) // 4 * 4, 4), 16)
-        steps = 4 * problem.threads
+        if problem.heads * problem.rows * problem.keys < _FEW_SCORES:
+            rows = 4
+        steps = 8 * problem.threads
     else:
         threads, across = (64, 8) if decodes or width <= 64 else (128, 16)
-        rows, steps = 32, 2 * FILLING_STEPS if decodes else FILLING_STEPS // 2
+        rows, steps = 32, FILLING_STEPS * (4 if decodes else 1)
     rows = power_of_two(problem.rows) if decodes else rows
     return {
         "VARIANT": "decode" if decodes else "prefill",
         "BM": rows,
         "BN": 32,
-        "SPLITS": _splits(problem, rows, steps),
+        "SPLITS": _splits(problem, rows, steps)[-1],
         "WORKGROUP_SIZE": min(threads, workgroup_sizes(workgroups)[-1]),
         "COLUMN_THREADS": across,
         "STAGE": not (workgroups.software or decodes) and width <= _WIDEST_STAGED,
@@ -81,12 +85,12 @@ def space(problem: Problem, workgroups: Workgroups) -> Space:
         busy &= decodes or threads <= across * chosen["BM"]
         return chosen == base or (busy and sums <= _MOST_SUMS)
 
-    splits = (x for x in _SPLITS if x * _SHORTEST_SPLIT <= problem.keys)
     return Space(
         {
-            "BM": [base["BM"]] if decodes else sorted({base["BM"], 8, 16, 32, 64}),
+            "VARIANT": [base["VARIANT"]],
+            "BM": [base["BM"]] if decodes else [4, 8, 12, 16, 32, 64],
             "BN": [16, 32, 64],
-            "SPLITS": sorted({1, base["SPLITS"], *(splits if decodes else ())}),
+            "SPLITS": sorted({base["SPLITS"], *_splits(problem, 32, 4 * FILLING_STEPS)}),
             "WORKGROUP_SIZE": workgroup_sizes(workgroups),
             "COLUMN_THREADS": [4, 8, 16, 32],
             "STAGE": [False, True] if problem.value_size <= _WIDEST_STAGED else [False],

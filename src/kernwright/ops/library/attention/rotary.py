@@ -9,11 +9,10 @@ from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError, KernelError
-from kernwright.ir.options import Options
 from kernwright.ops.definition import Cost, Op, TensorSpec
 from kernwright.ops.library.attention.heads import by_heads, shape_by_heads
 from kernwright.ops.library.attributes import check_choice, check_dtype, check_integer
-from kernwright.ops.library.workgroups import SOFTWARE_THREADS, workgroup_sizes
+from kernwright.ops.library.workgroups import SOFTWARE_THREADS, sized, workgroup_sizes
 from kernwright.runtime.devices import get_device
 from kernwright.runtime.kernel import kernel
 from kernwright.tuner.space import Config, Space
@@ -73,10 +72,8 @@ def launch(
     elif position_ids is not None and len(position_ids) != batch:
         position_ids = np.broadcast_to(position_ids, (batch, tokens))
     rows = max(BLOCK // (size or 1), 1)
-    options = None
     if WORKGROUP_SIZE is not None:  # Its threads share heads, but take tokens in turn.
         bh, bm = rows, max(rows // (heads or 1), 1)
-        options = Options(workgroup_size=WORKGROUP_SIZE)
     elif x.strides[1] < x.strides[2]:  # A token's heads lie side by side.
         bh, bm = heads or 1, max(rows // (heads or 1), 1)
     else:
@@ -85,7 +82,7 @@ def launch(
         rotate(
             *(x, cos_cache, sin_cache, position_ids, out, bh, bm),
             INTERLEAVED=bool(interleaved),
-            options=options,
+            options=sized(WORKGROUP_SIZE),
         )
     except KernelError:
         _check_positions(position_ids, len(cos_cache))

@@ -3,7 +3,8 @@
 With the image as one long row, a tap of the filter reads consecutive elements for consecutive
 outputs. So each row of the product's right operand is the image, shifted, and is never stored.
 That takes an image as wide as the output and no stride. Any other is first regrouped into such
-planes, one for each column of the filter and each phase of the vertical stride.
+planes, one for each column of the filter and each phase of the vertical stride. A GPU needs none
+of that, as each of its threads has an address of its own.
 """
 
 import functools
@@ -35,9 +36,12 @@ def convolve(
     terms: kw.Tensor,
     width: int,
     out_width: int,
+    row_stride: int,
+    stride: int,
     bm: int,
     bn: int,
     PADDED: kw.Const[bool],
+    GATHERED: kw.Const[bool],
 ) -> None:
     """`terms` holds each term's plane, its shift in that plane, and the shift's part in a row."""
     batch, groups, filters, pixels = out.shape
@@ -45,9 +49,13 @@ def convolve(
         if terms is None:
             windows = x[n, g, :, p]
         else:
-            at, inside = terms[1, :, None] + p.index, None
+            corner, across = p.index, p.index % out_width
+            if GATHERED:
+                across *= stride
+                corner = p.index // out_width * row_stride * width + across
+            at, inside = terms[1, :, None] + corner, None
             if PADDED:
-                column = terms[2, :, None] + p.index % out_width
+                column = terms[2, :, None] + across
                 inside = within(column, width) & within(at, x.shape[3])
             windows = kw.load(x, (n, g, terms[0, :, None], at), mask=inside)
         product = kw.dot(w[g, m, :], windows)
@@ -98,7 +106,9 @@ def launch(
     device = current_default.get()
     flat = x.shape[2] == 1 or x.strides[2] == x.shape[3] * x.strides[3]
     padded = any((rows.before, rows.after, columns.before, columns.after))
-    if variant == "regrouped" or not (flat and shifts_in_place(shape)):
+    gathered = options.workgroup_size is not None and not shifts_in_place(shape)
+    if variant == "regrouped" or not (flat and (gathered or shifts_in_place(shape))):
+        gathered = False
         x, terms, padded = _planes(x, shape), _table(_terms_in_planes, shape, device), False
         x = x.reshape(
             batch, groups, x.shape[1] // groups * x.shape[2] * x.shape[3], x.shape[4] * x.shape[5]
@@ -121,8 +131,11 @@ def launch(
             terms,
             columns.size,
             columns.outputs,
+            rows.stride,
+            columns.stride,
             *blocks,
             PADDED=padded,
+            GATHERED=gathered,
             options=options,
         )
 

@@ -10,7 +10,13 @@ from kernwright import dtypes
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 from kernwright.ops.definition import Cost, Op, Prepared, TensorSpec
-from kernwright.ops.library.convolution import channels_first, channels_last, configs, depthwise
+from kernwright.ops.library.convolution import (
+    channels_first,
+    channels_last,
+    configs,
+    depthwise,
+    gpu_configs,
+)
 from kernwright.ops.library.convolution.geometry import Geometry, geometry
 from kernwright.ops.library.convolution.variants import VARIANTS, goes_along_channels
 from kernwright.ops.library.matmul.references import summing_error
@@ -31,7 +37,7 @@ def prepare(
     BM: int,
     BN: int,
     REGISTERS: str = "",
-    DEPTH: int = 16,
+    DEPTH: int = gpu_configs.DEPTH,
     WORKGROUP_SIZE: int | None = None,
     COLUMN_THREADS: int = 1,
     STAGE: bool = False,

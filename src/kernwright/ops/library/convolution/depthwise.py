@@ -2,11 +2,11 @@
 
 from kernwright import language as kw
 from kernwright.dtypes import HostArray, float32
-from kernwright.ir.options import Options
 from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.ops.library.convolution.geometry import Geometry
 from kernwright.ops.library.convolution.padding import within
 from kernwright.ops.library.convolution.views import contiguous
+from kernwright.ops.library.workgroups import sized
 from kernwright.runtime.array import temporary
 from kernwright.runtime.kernel import kernel
 
@@ -97,7 +97,7 @@ def launch(
         along_channels(
             *(x, contiguous(w) if channels_last else w, bias, out),
             *(*windows, rows.stride, *blocks, columns.stride),
-            options=Options(workgroup_size=workgroup_size) if workgroup_size else None,
+            options=sized(workgroup_size),
         )
     else:
         images = blocks[0]

@@ -1,9 +1,10 @@
 """Conv's default config and tuning space on a GPU."""
 
+from collections.abc import Sequence
+
 from kernwright.dtypes import HostArray
 from kernwright.hardware.resources import Workgroups
 from kernwright.ops.library.blocks import divide
-from kernwright.ops.library.convolution.channels_first import shifts_in_place
 from kernwright.ops.library.convolution.geometry import Geometry
 from kernwright.ops.library.convolution.variants import goes_along_channels, is_depthwise
 from kernwright.ops.library.workgroups import (
@@ -13,9 +14,12 @@ from kernwright.ops.library.workgroups import (
     power_of_two,
     workgroup_sizes,
 )
-from kernwright.tuner.space import Config, Space
+from kernwright.tuner.space import Config, Space, Value
 
-_BLOCKS = (4, 8, 16, 32, 64, 128)
+_BLOCKS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
+DEPTH = 16
+_SLAB_ROW_BYTES = 4 * (DEPTH + VECTOR)
+"""With its padding."""
 _MOST_SUMS = 256
 """In one thread's registers."""
 
@@ -43,9 +47,8 @@ def _product(shape: Geometry, last: bool, workgroups: Workgroups) -> Config:
         filters, pixels = min(filters, side), side
         across = pixels // VECTOR
         threads = max(across * filters // VECTOR, 32)
-    in_place = last or shifts_in_place(shape)
     return {
-        "VARIANT": "in-place" if in_place else "regrouped",
+        "VARIANT": "in-place",
         "BM": pixels if last else filters,
         "BN": filters if last else pixels,
         "WORKGROUP_SIZE": threads,
@@ -63,8 +66,12 @@ def default(x: HostArray, shape: Geometry, workgroups: Workgroups) -> Config:
 
 def space(x: HostArray, shape: Geometry, workgroups: Workgroups) -> Space:
     base = default(x, shape, workgroups)
-    values = {name: sorted({base[name], *_BLOCKS}) for name in ("BM", "BN")}
-    values["WORKGROUP_SIZE"] = workgroup_sizes(workgroups)
+    values: dict[str, Sequence[Value]] = {
+        "VARIANT": [base["VARIANT"]],
+        "BM": _BLOCKS,
+        "BN": _BLOCKS,
+        "WORKGROUP_SIZE": workgroup_sizes(workgroups),
+    }
     if not is_depthwise(shape):
         values |= {"COLUMN_THREADS": [1, 2, 4, 8, 16, 32], "STAGE": [False, True]}
 
@@ -72,6 +79,8 @@ def space(x: HostArray, shape: Geometry, workgroups: Workgroups) -> Space:
         chosen = {**base, **config}
         threads, across = chosen["WORKGROUP_SIZE"], chosen.get("COLUMN_THREADS", 1)
         sums = chosen["BM"] * chosen["BN"] / threads
-        return chosen == base or (1 <= sums <= _MOST_SUMS and across <= min(threads, chosen["BN"]))
+        staged = chosen.get("STAGE", False) * (chosen["BM"] + chosen["BN"]) * _SLAB_ROW_BYTES
+        busy = sums >= 1 and across <= min(threads, chosen["BN"])
+        return chosen == base or (busy and sums <= _MOST_SUMS and staged <= workgroups.shared_bytes)
 
     return Space(values, fits)
