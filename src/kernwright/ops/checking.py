@@ -14,8 +14,10 @@ from kernwright import dtypes
 from kernwright.dtypes import DType, HostArray
 from kernwright.errors import ArgumentError
 from kernwright.ops.call import Call
+from kernwright.runtime.transfers import is_gpu
 
 _CHUNK = 1 << 16  # The temporaries of a chunk stay in the cache.
+_SMALLEST_NORMAL = 2.0**-126
 
 # For an op that states no bound. A 16-bit op may round what it passes between its kernels.
 DEFAULT_TOLERANCE = {dtypes.float32: 2.0**-15, dtypes.float16: 2.0**-9, dtypes.bfloat16: 2.0**-6}
@@ -68,6 +70,8 @@ def expect_outputs(call: Call) -> tuple[Expectation, ...]:
                 f"but the output is {out.dtype}{list(out.shape)}; does the op need outputs=?"
             )
         allowed = default_bound(reference, out.dtype) if bound is None else bound
+        if is_gpu(call.device) and dtypes.is_float(out.dtype):
+            allowed = allowed + _SMALLEST_NORMAL  # A GPU may give zero for a subnormal.
         expectations.append(expect(reference, allowed, out.dtype))
     return tuple(expectations)
 

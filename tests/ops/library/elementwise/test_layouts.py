@@ -87,13 +87,14 @@ def test_an_output_that_overlaps_its_inputs_otherwise():
     assert_array_equal(kw.ops.sub(x.T, x[3], out=x), expected)
 
 
-def test_a_growing_sequence_compiles_nothing_new():
+def test_a_growing_sequence_compiles_nothing_new(gpu):
     bias = random_array((48,))
     kw.ops.add(random_array((1, 2, 48)), bias)
     before = kw.stats().compilations
     for length in range(3, 3000, 97):
         kw.ops.add(np.ones((1, length, 48), np.float32), bias)
-    assert kw.stats().compilations == before
+    # A GPU has code for fewer rows than a tile holds, and for whole tiles.
+    assert kw.stats().compilations - before <= (3 if gpu else 0)
 
 
 def test_the_space():

@@ -43,12 +43,19 @@ def first_power(x: Any, y: Any) -> Any:
     return x
 
 
-def _reciprocal(function: Any) -> Any:
-    @kw.func
-    def reciprocal(x: Any, y: Any) -> Any:
-        return 1 / function(x, y)
+@kw.func
+def reciprocal_root(x: Any, y: Any) -> Any:
+    return 1 / root(x, y)
 
-    return reciprocal
+
+def _of_reciprocal(function: Any) -> Any:
+    """A square or cube may be subnormal, and so 0 on a GPU, although its reciprocal is finite."""
+
+    @kw.func
+    def of_reciprocal(x: Any, y: Any) -> Any:
+        return function(1 / x, y)
+
+    return of_reciprocal
 
 
 @kw.func
@@ -104,10 +111,15 @@ _OF_FLOAT = Formula(power, _true_power, _error, costly=True)
 _OF_FLOAT_TO_INTEGER = Formula(float_to_integer_power, _true_signed_power, _error, costly=True)
 _OF_INTEGER = Formula(power, _true_integer_power, costly=True)
 _OF_INTEGER_TO_FLOAT = {dtype: _integer_to_float_formula(dtype) for dtype in dtypes.INTEGERS}
+_WHOLE_POWERS = {1: first_power, 2: square, 3: cube}
 _QUICK = {
     exponent: Formula(function, _true_power, _error)
-    for size, positive in {0.5: root, 1: first_power, 2: square, 3: cube}.items()
-    for exponent, function in ((size, positive), (-size, _reciprocal(positive)))
+    for exponent, function in {
+        0.5: root,
+        -0.5: reciprocal_root,
+        **_WHOLE_POWERS,
+        **{-size: _of_reciprocal(positive) for size, positive in _WHOLE_POWERS.items()},
+    }.items()
 }
 _QUICK_OF_INTEGER = {2: Formula(square, _true_integer_power), 3: Formula(cube, _true_integer_power)}
 
