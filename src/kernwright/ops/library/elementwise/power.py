@@ -111,7 +111,7 @@ _OF_FLOAT = Formula(power, _true_power, _error, costly=True)
 _OF_FLOAT_TO_INTEGER = Formula(float_to_integer_power, _true_signed_power, _error, costly=True)
 _OF_INTEGER = Formula(power, _true_integer_power, costly=True)
 _OF_INTEGER_TO_FLOAT = {dtype: _integer_to_float_formula(dtype) for dtype in dtypes.INTEGERS}
-_WHOLE_POWERS = {1: first_power, 2: square, 3: cube}
+_WHOLE_POWERS: dict[float, Any] = {1: first_power, 2: square, 3: cube}
 _QUICK = {
     exponent: Formula(function, _true_power, _error)
     for exponent, function in {
