@@ -1,12 +1,14 @@
 """Products. Each thread adds outer products to its own tile of accumulators."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeAlias
 
 from kernwright import dtypes
+from kernwright.backends.simt import fetching
 from kernwright.backends.simt import nodes as simt
+from kernwright.backends.simt.accumulators import Accumulators, Reader
 from kernwright.backends.simt.combiners import Combiner
 from kernwright.backends.simt.evaluation import Evaluator
 from kernwright.backends.simt.exchange import across
@@ -14,18 +16,20 @@ from kernwright.backends.simt.homes import Registers
 from kernwright.backends.simt.layout import product_shape
 from kernwright.backends.simt.plan import Plan, Product
 from kernwright.backends.simt.product_layout import COLUMNS, INNER, ROWS
-from kernwright.backends.simt.spreads import Spread, capacity, divide_up
+from kernwright.backends.simt.spreads import Spread, capacity, divide_up, power_of_two
 from kernwright.backends.simt.staging import stage
 from kernwright.backends.simt.sweeps import Chunk, Position, Range, slots_of
 from kernwright.backends.simt.target import VECTOR
 from kernwright.backends.simt.tracing import reach
 from kernwright.ir import nodes as ir
 
-Reader: TypeAlias = Callable[[Position], list[simt.Value]]
-"""Gives an operand's values for one term: one for each of this thread's rows, or columns."""
 _DEFAULT_DEPTH = 16
 _MOST_UNROLLED = 4096
 """Multiply-adds in a product whose operand stays in registers."""
+_LONGEST_CHAIN = 8192
+"""The terms of a long axis that one float accumulator takes. Further ones would lose their bits."""
+_LONGEST_KNOWN = 64
+"""Longer sums read their length at launch, so that many lengths share a shader."""
 
 
 @contextmanager
@@ -38,8 +42,8 @@ def multiplied(
         points, split = list(chunk.points()), spreads[INNER].threads > 1
         zeros = [builder.constant(0, dot.dtype)] * len(points)
         addends = [evaluator.element(addend, point) for point in points] if addend else zeros
-        sums = _Sums(evaluator, plan, dot, chunk, spreads, zeros if split else addends)
-        sums.add_all()
+        sums = Accumulators(evaluator, chunk, spreads, zeros if split else addends)
+        _Terms(evaluator, plan, dot, chunk, spreads).add_to(sums)
         values = [builder.read(variable) for variable in sums.variables]
         if split:
             adders = [Combiner(builder, "sum", dot.dtype)] * len(values)
@@ -52,40 +56,83 @@ def multiplied(
         yield chunk
 
 
-class _Sums:
+class _Terms:
+    """The ways in which a chunk's operands reach its accumulators."""
+
     def __init__(
-        self,
-        evaluator: Evaluator,
-        plan: Plan,
-        dot: ir.Dot,
-        chunk: Chunk,
-        spreads: Sequence[Spread],
-        initial: Sequence[simt.Value],
+        self, evaluator: Evaluator, plan: Plan, dot: ir.Dot, chunk: Chunk, spreads: Sequence[Spread]
     ) -> None:
         self.evaluator, self.builder, self.plan = evaluator, evaluator.builder, plan
         self.dot, self.chunk, self.spreads = dot, chunk, spreads
-        self.operands = dot.left, dot.right
-        self.inner = replace(evaluator.range(dot.left.shape[1]), name="k")
-        names = ("acc_{}_{}".format(*slots_of(point)) for point in chunk.points())
-        self.variables = [self.builder.declare(*x) for x in zip(names, initial, strict=True)]
+        self.operands, self.shape = (dot.left, dot.right), product_shape(plan, evaluator.facts, dot)
+        axis = dot.left.shape[1]
+        self.inner = replace(evaluator.range(axis), name="k")
+        if capacity(self.inner.facts) > _LONGEST_KNOWN and not isinstance(axis.bound, ir.Constant):
+            self.inner = replace(self.inner, extent=evaluator.scalar(axis.extent, dtypes.int32))
 
-    def in_place(self, side: int, first: simt.Value | None = None) -> Reader:
-        def read(term: Position) -> list[simt.Value]:
-            if first is not None:
-                term = Position(self.builder.total((first, term.base), "k"), term.offset, term.lane)
-            points = ((x, term) if side == ROWS else (term, x) for x in self.chunk.positions[side])
-            return [self.evaluator.element(self.operands[side], point) for point in points]
-
-        return read
-
-    def add_all(self) -> None:
+    def add_to(self, sums: Accumulators) -> None:
+        builder, start = self.builder, self.builder.constant(0)
         if held := self.held_terms():
             with self.evaluator.sweeper.chunks([self.inner], [held]) as chunk:
-                self.add(chunk.positions[0], self.in_place(ROWS), self.in_place(COLUMNS))
-        elif staged := [side for side in (ROWS, COLUMNS) if self.is_staged(side)]:
-            self.add_staged(staged)
+                sums.add(chunk.positions[0], *(self.in_place(x, start) for x in (ROWS, COLUMNS)))
+        elif self.inner.facts.capacity is None and dtypes.is_float(self.dot.dtype):
+            zeros = [builder.constant(0, self.dot.dtype)] * len(sums.variables)
+            length = _LONGEST_CHAIN * self.spreads[INNER].threads
+            with self.parts("chain", start, self.inner, length) as (first, terms):
+                chain = Accumulators(self.evaluator, self.chunk, self.spreads, zeros)
+                self.add_terms(chain, first, terms)
+                for total, part in zip(sums.variables, chain.variables, strict=True):
+                    added = simt.Operation(self.dot.dtype, "add", (total, part))
+                    builder.emit(simt.Assign(total, added))
         else:
-            self.add_range(self.inner, self.in_place(ROWS), self.in_place(COLUMNS))
+            self.add_terms(sums, start, self.inner)
+
+    def add_terms(self, sums: Accumulators, start: simt.Value, terms: Range) -> None:
+        evaluator, builder, sides = self.evaluator, self.builder, (ROWS, COLUMNS)
+        if staged := [side for side in sides if self.is_staged(side)]:
+            depth = self.staged_depth(staged)
+            with self.parts("slab", start, terms, depth) as (first, slab):
+                builder.sync()
+                readers = [
+                    self.staged(side, first, depth) if side in staged else self.in_place(side, first)
+                    for side in sides
+                ]
+                builder.sync()
+                sums.add_range(slab, *readers)
+        elif depth := self.fetched_depth():
+            sink = builder.declare("fetched", builder.constant(0, self.dot.dtype))
+            with self.parts("slab", start, terms, depth) as (first, slab):
+                corner, sizes = (first, self.chunk.firsts[COLUMNS]), (depth, self.spreads[COLUMNS].span)
+                contiguous, itemsize = int(self.shape.right == COLUMNS), self.shape.right_itemsize
+                fetching.fetch(evaluator, self.dot.right, corner, sizes, contiguous, itemsize, sink)
+                sums.add_range(slab, *(self.in_place(side, first) for side in sides))
+            fetching.keep(evaluator, sink, sums.variables[0])
+        else:
+            sums.add_range(terms, *(self.in_place(side, start) for side in sides))
+
+    @contextmanager
+    def parts(
+        self, name: str, start: simt.Value, terms: Range, length: int
+    ) -> Iterator[tuple[simt.Value, Range]]:
+        """The body runs for each part of some terms, with the first of its own."""
+        builder, facts = self.builder, terms.facts
+        exact = facts.exact and capacity(facts) % length == 0
+        aligned = facts.aligned and length % VECTOR == 0
+        facts = replace(facts, capacity=length, exact=exact, aligned=aligned, may_be_empty=False)
+        with builder.loop(name, 0, terms.extent, length) as done:
+            rest = builder.compute("min", builder.compute("sub", terms.extent, done), length)
+            part = Range("k", builder.constant(length) if exact else rest, facts)
+            yield builder.compute("add", start, done, name="k"), part
+
+    def in_place(self, side: int, first: simt.Value) -> Reader:
+        def read(term: Position, slot: int) -> simt.Value:
+            if not isinstance(first, simt.Constant):
+                term = Position(self.builder.total((first, term.base), "k"), term.offset, term.lane)
+            own = self.chunk.positions[side][slot]
+            point = (own, term) if side == ROWS else (term, own)
+            return self.evaluator.element(self.operands[side], point)
+
+        return read
 
     def tiles_of(self, side: int) -> list[tuple[ir.Value, tuple[int | None, ...]]]:
         axes = (ROWS, INNER) if side == ROWS else (INNER, COLUMNS)
@@ -100,7 +147,7 @@ class _Sums:
             if isinstance(home, Registers) and INNER in axes:
                 spread, facts = home.spreads[axes.index(INNER)], self.inner.facts
                 fits = spread.span >= capacity(facts) and (spread.vector == 1 or facts.aligned)
-                small = spread.slots * len(self.variables) <= _MOST_UNROLLED
+                small = spread.slots * math.prod(x.slots for x in self.spreads[:INNER]) <= _MOST_UNROLLED
                 if spread.threads == 1 and fits and small:
                     return spread
         return None
@@ -117,35 +164,31 @@ class _Sums:
         )
         return shared and room and not target.software
 
-    def depth(self, staged: Sequence[int]) -> int:
-        turn, depth = self.spreads[INNER].span, self.evaluator.options.depth
-        if depth is None:
-            width = sum(self.spreads[side].span for side in staged) * self.dot.dtype.itemsize
-            depth = min(_DEFAULT_DEPTH, self.evaluator.target.shared_bytes // 2 // width)
-            depth = max(depth // VECTOR, 1) * VECTOR
+    def in_turns(self, depth: int) -> int:
+        turn = self.spreads[INNER].span
         return divide_up(min(depth, capacity(self.inner.facts)), turn) * turn
 
-    def add_staged(self, staged: Sequence[int]) -> None:
-        builder, depth, facts = self.builder, self.depth(staged), self.inner.facts
-        with builder.loop("slab", 0, self.inner.extent, depth) as first:
-            builder.sync()
-            left, right = (
-                self.staged(side, first, depth) if side in staged else self.in_place(side, first)
-                for side in (ROWS, COLUMNS)
-            )
-            builder.sync()
-            exact = facts.exact and capacity(facts) % depth == 0
-            rest = builder.compute("min", builder.compute("sub", self.inner.extent, first), depth)
-            aligned = facts.aligned and depth % VECTOR == 0
-            part = replace(facts, capacity=depth, exact=exact, aligned=aligned, may_be_empty=False)
-            self.add_range(
-                Range("k", builder.constant(depth) if exact else rest, part), left, right
-            )
+    def staged_depth(self, staged: Sequence[int]) -> int:
+        if (depth := self.evaluator.options.depth) is None:
+            quarters = 3 if len(self.plan.tasks) == 1 else 2  # The rest is for padding and tiles.
+            room = self.evaluator.target.shared_bytes * quarters // 4
+            width = sum(self.spreads[side].span for side in staged) * self.dot.dtype.itemsize
+            depth = max(min(_DEFAULT_DEPTH, power_of_two(room // width + 1) // 2), VECTOR)
+        return self.in_turns(depth)
+
+    def fetched_depth(self) -> int:
+        """0 if nothing is fetched."""
+        ahead, shape = self.evaluator.options.prefetch, self.shape
+        in_memory = shape.right is not None and not self.tiles_of(COLUMNS)
+        if not (ahead and in_memory and self.evaluator.target.software):
+            return 0
+        least = fetching.LINE_BYTES // shape.right_itemsize if shape.right == INNER else 1
+        terms = ahead // (self.spreads[COLUMNS].span * shape.right_itemsize)
+        return self.in_turns(divide_up(max(terms, least), VECTOR) * VECTOR)
 
     def staged(self, side: int, first: simt.Value, depth: int) -> Reader:
         evaluator, spread = self.evaluator, self.spreads[side]
-        shape = product_shape(self.plan, evaluator.facts, self.dot)
-        along_sums = (shape.left if side == ROWS else shape.right) == INNER
+        along_sums = (self.shape.left if side == ROWS else self.shape.right) == INNER
         order = 1 if side == ROWS else -1
         slab = stage(
             evaluator,
@@ -154,44 +197,8 @@ class _Sums:
             (self.chunk.firsts[side], first)[::order],
             (spread.span, depth)[::order],
             contiguous=(1 - side) if along_sums else side,
-            padded=along_sums and spread.stride == 1 < spread.threads,
+            padded_rows=spread.vector if along_sums and spread.stride == 1 < spread.threads else 0,
         )
         whole = evaluator.sweeper.whole("i", spread.span)
         local = evaluator.sweeper.positions(whole, spread, self.builder.constant(0), spread.span)
-        return lambda term: [slab.element(evaluator, (x, term)[::order]) for x in local]
-
-    def add_range(self, inner: Range, left: Reader, right: Reader) -> None:
-        """Whole turns, which need no masks, and then the rest."""
-        builder, sweeper, spread = self.builder, self.evaluator.sweeper, self.spreads[INNER]
-        facts, start = inner.facts, builder.constant(0)
-        if spread.repeats > 1 or (spread.threads > 1 and capacity(facts) > 4 * spread.span):
-            extra = builder.compute("remainder", inner.extent, spread.span)
-            if facts.exact:
-                extra = builder.constant(capacity(facts) % spread.span)
-            whole = builder.compute("sub", inner.extent, extra, name="whole")
-            with builder.loop("k", start, whole, spread.span) as first:
-                self.add(sweeper.positions(inner, spread, first, spread.span), left, right)
-            if isinstance(extra, simt.Constant) and not extra.value:
-                return
-            part = (0, whole, inner.extent)
-        else:
-            part = (0, start, inner.extent)
-        with sweeper.chunks([inner], [replace(spread, repeats=1)], part) as chunk:
-            self.add(chunk.positions[0], left, right)
-
-    def add(self, terms: Sequence[Position], left: Reader, right: Reader) -> None:
-        builder, dtype = self.builder, self.dot.dtype
-        for term in terms:
-            # Both sides are hidden, since 0 times an infinity is NaN.
-            real = builder.all_of([term.inside])
-            rows, columns = (
-                [builder.compute("where", real, value, 0) for value in reader(term)]
-                for reader in (left, right)
-            )
-            pairs = ((a, b) for a in rows for b in columns)
-            for variable, (a, b) in zip(self.variables, pairs, strict=True):
-                if dtypes.is_float(dtype):
-                    total = simt.Operation(dtype, "fma", (a, b, variable))
-                else:
-                    total = simt.Operation(dtype, "add", (variable, builder.compute("mul", a, b)))
-                builder.emit(simt.Assign(variable, total))
+        return lambda term, slot: slab.element(evaluator, (local[slot], term)[::order])

@@ -40,9 +40,10 @@ class Layout:
 
 def product_shape(plan: Plan, facts: Facts, dot: ir.Dot) -> product_layout.Shape:
     operands = (dot.left, (ROWS, INNER)), (dot.right, (INNER, COLUMNS))
-    left, right = (next(iter(reach(plan, [x]).contiguous), None) for x in operands)
+    reaches = [reach(plan, [x]) for x in operands]
+    left, right = (next(iter(x.contiguous), None) for x in reaches)
     axes = [facts.axes[axis] for axis in (*dot.shape, dot.left.shape[1])]
-    return product_layout.Shape(axes, left, right)
+    return product_layout.Shape(axes, left, right, reaches[1].itemsize)
 
 
 def choose_layout(plan: Plan, facts: Facts, options: Options, target: Target) -> Layout:

@@ -28,6 +28,8 @@ class Shape:
     left: int | None
     """The axis along which the left operand is contiguous."""
     right: int | None
+    right_itemsize: int
+    """As it lies in memory."""
 
 
 def register_tile(options: Options, target: Target) -> tuple[int, int]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from kernwright.backends.simt import assignments
 from kernwright.backends.simt import nodes as simt
+from kernwright.backends.simt.builder import Builder
 from kernwright.backends.simt.evaluation import Evaluator
-from kernwright.backends.simt.homes import Memory
 from kernwright.backends.simt.spreads import deal
 from kernwright.backends.simt.sweeps import Point, Position, Range
 from kernwright.backends.simt.target import VECTOR
@@ -18,9 +18,23 @@ _SLOTS = 16
 class Slab:
     """It lies as its source does, so that vectors are both loaded and stored."""
 
-    memory: Memory
+    buffer: simt.Buffer
     contiguous: int
+    pitch: int
     in_vectors: bool
+    padded_rows: int
+    """Padding follows each run of this many rows; 0 for none."""
+
+    def index(self, builder: Builder, point: Point) -> simt.Value:
+        along, row = point[self.contiguous], point[1 - self.contiguous]
+        terms = [along.base, builder.constant(along.offset + row.offset * self.pitch)]
+        terms.append(builder.compute("mul", row.base, self.pitch))
+        if self.padded_rows:
+            # The rows of one vector share a run, and so differ only by constants.
+            number = builder.compute("add", row.base, row.offset - (row.lane or 0))
+            run = builder.compute("shr", number, self.padded_rows.bit_length() - 1)
+            terms.append(builder.compute("mul", run, VECTOR if self.in_vectors else 1))
+        return builder.total(terms)
 
     def element(self, evaluator: Evaluator, point: Point) -> simt.Value:
         """At a point that counts from the slab's corner."""
@@ -28,8 +42,8 @@ class Slab:
         lane = position.lane if self.in_vectors else None
         start = list(point)
         start[self.contiguous] = position._replace(offset=position.offset - (lane or 0))
-        index = self.memory.index(evaluator.builder, tuple(start))
-        return evaluator.builder.load(self.memory.buffer, index, lane)
+        builder = evaluator.builder
+        return builder.load(self.buffer, self.index(builder, tuple(start)), lane)
 
 
 def stage(
@@ -39,16 +53,17 @@ def stage(
     corner: tuple[simt.Value, ...],
     sizes: tuple[int, ...],
     contiguous: int,
-    padded: bool,
+    padded_rows: int,
 ) -> Slab:
-    """Rows are `padded` if threads read down the columns, which would else share a bank."""
+    """Threads that read down the columns, `padded_rows` apart, would else share a bank."""
     builder, sweeper = evaluator.builder, evaluator.sweeper
     axes = [evaluator.range(axis) for axis in operand.shape]
     in_vectors = axes[contiguous].facts.aligned and sizes[contiguous] % VECTOR == 0
-    pitch = sizes[contiguous] + padded * (VECTOR if in_vectors else 1)
-    buffer = evaluator.resources.passing(name, operand.dtype, pitch * sizes[1 - contiguous])
-    strides = [builder.constant(1 if axis == contiguous else pitch) for axis in range(2)]
-    memory = Memory(buffer, builder.constant(0), strides)
+    pitch, rows = sizes[contiguous], sizes[1 - contiguous]
+    runs = padded_rows and rows // padded_rows
+    length = pitch * rows + runs * (VECTOR if in_vectors else 1)
+    buffer = evaluator.resources.passing(name, operand.dtype, length)
+    slab = Slab(buffer, contiguous, pitch, in_vectors, padded_rows)
 
     local = [sweeper.whole(axis.name, size) for axis, size in zip(axes, sizes, strict=True)]
     facts = [replace(axis.facts, aligned=in_vectors) for axis in local]
@@ -62,9 +77,9 @@ def stage(
         for point in chunk.points():
             if not point[contiguous].lane:
                 points = assignments.vector_at(chunk, point, contiguous) if in_vectors else [point]
-                store = simt.Store(buffer, memory.index(builder, point), (*map(value_at, points),))
+                store = simt.Store(buffer, slab.index(builder, point), (*map(value_at, points),))
                 builder.emit_if(assignments.is_real(evaluator, point, spreads), store)
-    return Slab(memory, contiguous, in_vectors)
+    return slab
 
 
 def _moved(

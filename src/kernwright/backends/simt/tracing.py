@@ -18,6 +18,8 @@ class Reach:
     tiles: tuple[tuple[ir.Value, Axes], ...]
     contiguous: tuple[int, ...]
     """The axes along which the largest accesses run through memory."""
+    itemsize: int
+    """The bytes of the widest element among those accesses."""
 
 
 def follows(index: ir.Index) -> int | None:
@@ -64,7 +66,7 @@ def reach(
     skipped: Collection[ir.Value] = (),
 ) -> Reach:
     """`computed` are kept tiles to look into, and `skipped` are tiles not to."""
-    accesses: list[tuple[int, int]] = []
+    accesses: list[tuple[int, int, int]] = []
     tiles, seen, pending = [], set(), list(reversed(roots))
     while pending:
         node, axes = item = pending.pop()
@@ -77,15 +79,17 @@ def reach(
             tiles.append((plan.same_as.get(node, node), axes))
             continue
         if isinstance(node, ir.Load | ir.Store):
-            accesses += _runs(node, axes)
+            accesses += ((*x, node.tensor.type.dtype.itemsize) for x in _runs(node, axes))
         if isinstance(node, ir.View):
             taken = map(follows, node.indices)
             pending.append((node.source, tuple(None if x is None else axes[x] for x in taken)))
             pending += ((index.start, axes) for index in node.indices)
         else:
             pending += ((operand, axes) for operand in reversed(operands(node)))
-    widest = max((rank for rank, _ in accesses), default=0)
-    return Reach(tuple(tiles), tuple(dict.fromkeys(x for rank, x in accesses if rank == widest)))
+    widest = max((rank for rank, *_ in accesses), default=0)
+    largest = [(axis, itemsize) for rank, axis, itemsize in accesses if rank == widest]
+    contiguous = tuple(dict.fromkeys(axis for axis, _ in largest))
+    return Reach(tuple(tiles), contiguous, max((itemsize for _, itemsize in largest), default=4))
 
 
 def _runs(node: ir.Load | ir.Store, axes: Axes) -> Iterator[tuple[int, int]]:

@@ -45,23 +45,6 @@ def options(variant: str, registers: str, depth: int, stage_a: bool, prefetch: i
     )
 
 
-def schedule(
-    axes: int,
-    *,
-    VARIANT: str,
-    BM: int,
-    BN: int,
-    SPLIT_K: int,
-    REGISTERS: str,
-    DEPTH: int,
-    STAGE_A: bool,
-    PREFETCH: int,
-) -> tuple[int, int, int, Options]:
-    """The rows and columns of a step, the parts of each sum, and the options."""
-    splits = SPLIT_K if axes == 2 else 1
-    return BM, BN, splits, options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH)
-
-
 def _matrix_vector(problem: Problem) -> Config:
     m, k, n, lanes = problem.m, problem.k, problem.n, problem.device.lanes
     parts = divide(4 * problem.threads, problem.batch) if problem.threads > 1 else 1

@@ -1,19 +1,27 @@
-"""What a GPU's config means for one product: its blocks, its split and its options."""
+"""What a GPU's config means for one product: its blocks, its split and its options.
+
+Sizes count only by their next power of two, so that a changing size meets few shaders.
+"""
 
 import functools
 import math
 from typing import NamedTuple
 
 from kernwright.errors import ArgumentError
-from kernwright.hardware.resources import Workgroups
 from kernwright.ir.options import Options
+from kernwright.ops.library.attributes import check_choice, check_integer
 from kernwright.ops.library.blocks import divide
-from kernwright.ops.library.workgroups import VECTOR, power_of_two
+from kernwright.ops.library.workgroups import SOFTWARE_THREADS, VECTOR, power_of_two
 
-VARIANTS = ("direct", "staged", "matrix-vector")
 _MOST_ROWS = 32
-_LONGEST_REACH = 64 << 20
-"""Bytes of `b` that a step spans. Beyond a binding, each load would have to choose a window."""
+_LONGEST_SIDE = 256
+"""Of a staged block. Four terms of two such sides fit any workgroup's memory."""
+_LINE_THREADS = 32
+"""So many side by side read whole lines of a GPU's cache, whatever the dtype."""
+_LONGEST_REACH = 120 << 20
+"""Bytes that a step spans. Beyond the smallest binding, each load would have to choose a window."""
+_MOST_PARTIAL_SUMS = 16 << 20
+_FETCHED_BYTES = 8192
 
 
 class Schedule(NamedTuple):
@@ -25,12 +33,45 @@ class Schedule(NamedTuple):
     options: Options
 
 
+class _Tiling(NamedTuple):
+    """Each thread's rows and columns, and the threads along those. The others share the sums."""
+
+    rows: int
+    columns: int
+    down: int
+    across: int
+
+
+def _staged(m: int, k: int, n: int, tile: int, threads: int, software: bool) -> _Tiling:
+    """The threads form a square, unless the result is too low or too narrow for one."""
+    most = _LONGEST_SIDE // tile
+    down = max(1 << (threads.bit_length() - 1) // 2, threads // divide(n, tile))
+    down = max(min(down, divide(m, tile), most), 1)
+    return _Tiling(tile, tile, down, max(min(threads // down, most), 1))
+
+
+def _direct(m: int, k: int, n: int, tile: int, threads: int, software: bool) -> _Tiling:
+    rows = min((8 if software else 4) * tile, _MOST_ROWS, m)
+    across = threads if software else min(threads, _LINE_THREADS)
+    columns = 2 * tile if software and rows <= 8 else tile
+    return _Tiling(rows, min(columns, divide(n, across)), 1, across)
+
+
+def _matrix_vector(m: int, k: int, n: int, tile: int, threads: int, software: bool) -> _Tiling:
+    along = 1 if k <= 16 else SOFTWARE_THREADS if k <= 256 or software else _LINE_THREADS
+    across = max(min(threads // along, n // tile), 1) if k <= 4096 else 1
+    return _Tiling(min(m, _MOST_ROWS), min(tile, n), 1, across)
+
+
+_TILINGS = {"direct": _direct, "staged": _staged, "matrix-vector": _matrix_vector}
+
+
 @functools.lru_cache(maxsize=1024, typed=True)
 def schedule(
     shape: tuple[int, ...],
     terms: int,
     term_bytes: int,
-    workgroups: Workgroups,
+    software: bool,
     *,
     VARIANT: str,
     TILE: int,
@@ -40,38 +81,41 @@ def schedule(
     SUBGROUP_MATRIX_SPLITK_TARGET_WGS: int,
 ) -> Schedule:
     """`shape` is the result's, and `term_bytes` the distance between two terms of a sum."""
-    if VARIANT not in VARIANTS:
-        raise ArgumentError(f"VARIANT must be one of {', '.join(VARIANTS)}, not {VARIANT!r}")
+    check_choice("the config", "VARIANT", VARIANT, *_TILINGS)
+    check_choice("the config", "TILE", TILE, 1, 2, 4, 8, 16, 32)
+    for name, value in (
+        ("WORKGROUP_SIZE", WORKGROUP_SIZE),
+        ("GEMV_TARGET_BLOCKS", GEMV_TARGET_BLOCKS),
+        ("SUBGROUP_MATRIX_SPLIT_K", SUBGROUP_MATRIX_SPLIT_K),
+        ("SUBGROUP_MATRIX_SPLITK_TARGET_WGS", SUBGROUP_MATRIX_SPLITK_TARGET_WGS),
+    ):
+        check_integer("the config", name, value, 1)
     *batch, m, n = shape
-    threads, software = WORKGROUP_SIZE, workgroups.software
-    height, width = power_of_two(m), power_of_two(n)
-    if VARIANT == "staged":
-        rows = columns = TILE
-        down = 1 << (threads.bit_length() - 1) // 2
-        across = threads // down
-    elif VARIANT == "direct":
-        rows = min(4 * TILE, _MOST_ROWS, height)
-        columns = min(TILE * max(8 // rows, 1), 64) if software else TILE
-        down, across = 1, threads if software else min(threads, 32)
-    else:
-        rows, columns = min(height, _MOST_ROWS), min(TILE, width)
-        down, across = 1, 1
-    bm, bn = rows * down, columns * across
-    steps = max(math.prod(batch) * divide(m, bm) * divide(n, bn), 1)
-    sharing = threads // (down * across)
+    classes = map(power_of_two, (m, terms, n))
+    rows, columns, down, across = _TILINGS[VARIANT](*classes, TILE, WORKGROUP_SIZE, software)
+    height, width = rows * down, columns * across
+
+    steps = max(math.prod(batch) * divide(m, height) * divide(n, width), 1)
     if m == 1 or VARIANT == "matrix-vector":
         splits = GEMV_TARGET_BLOCKS // steps
     else:
         splits = min(SUBGROUP_MATRIX_SPLITK_TARGET_WGS // steps, SUBGROUP_MATRIX_SPLIT_K)
-    splits = min(splits, terms // max(32 * rows, 64 * sharing))
-    splits = max(splits, divide(terms * term_bytes, _LONGEST_REACH), 1)
+    # A part must have enough terms to pay for its partial sums, and for starting a workgroup.
+    shortest = max(64 * height, 65536 // width) if software else max(4 * height, 8192 // width)
+    splits = power_of_two(min(splits, terms // shortest) + 1) // 2
+    splits = max(splits, divide(terms * term_bytes, _LONGEST_REACH))
+    splits = max(min(splits, _MOST_PARTIAL_SUMS // max(math.prod(shape), 1)), 1)
+
     options = Options(
         register_rows=rows,
         register_columns=columns,
         stage_left=VARIANT == "staged",
         stage_right=VARIANT == "staged",
+        # A software adapter's caches then keep the columns of `b`, whose loads are the dear ones.
         grid_order="columns" if software else "rows",
-        unroll=1 if software and rows <= 4 and VARIANT == "direct" else VECTOR,
-        workgroup_size=threads,
+        prefetch=_FETCHED_BYTES if software and VARIANT == "direct" else 0,
+        unroll=VECTOR,
+        workgroup_size=WORKGROUP_SIZE,
     )
-    return Schedule(bm, bn, splits, (1, threads * VECTOR * (4 if software else 1)), options)
+    summed = 32 if splits > 16 else VECTOR * max(WORKGROUP_SIZE, 32)
+    return Schedule(height, width, splits, (1, summed), options)

@@ -10,6 +10,7 @@ from typing import Any
 from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
+from kernwright.errors import ArgumentError
 from kernwright.ops.library.blocks import divide, equal_block
 from kernwright.ops.library.elementwise.activations import Activation
 from kernwright.ops.library.matmul import configs, gpu_schedule, views
@@ -97,22 +98,55 @@ def multiply(
     activation: Activation | None = None,
     *,
     out: HostArray,
+    VARIANT: str,
+    BM: int = 0,
+    BN: int = 0,
+    SPLIT_K: int = 1,
+    REGISTERS: str = "",
+    DEPTH: int = 0,
+    STAGE_A: bool = False,
+    PREFETCH: int = 0,
+    **gpu_config: int,
+) -> None:
+    """A GPU's config has `VARIANT` and keys of its own."""
+    a, b, out, extras = views.as_matrices(a, b, out, extras)
+    if gpu_config:
+        _multiply_on_gpu(a, b, extras, activation, out, VARIANT=VARIANT, **gpu_config)
+        return
+    parts, bk = _parts(a, out, SPLIT_K) if SPLIT_K > 1 and out.ndim == 2 else (None, 1)
+    arguments = (a, b, *extras, parts, out, BM, BN, bk)
+    options = configs.options(VARIANT, REGISTERS, DEPTH, STAGE_A, PREFETCH)
+    if activation is None:  # A launch with no constants is quicker.
+        product(*arguments, options=options)
+    else:
+        product(*arguments, ACTIVATION=activation.function, options=options)
+
+
+def _multiply_on_gpu(
+    a: HostArray,
+    b: HostArray,
+    extras: views.Extras,
+    activation: Activation | None,
+    out: HostArray,
     **config: Any,
 ) -> None:
-    a, b, out, extras = views.as_matrices(a, b, out, extras)
-    constants: dict[str, Any] = {} if activation is None else {"ACTIVATION": activation.function}
-    if "TILE" in config:
-        reach = max(abs(a.strides[-1]), abs(b.strides[-2]))
-        workgroups = get_device().resources.workgroups
-        assert workgroups
-        bm, bn, splits, constants["SUM_BLOCKS"], options = gpu_schedule.schedule(
-            out.shape, a.shape[-1], reach, workgroups, **config
-        )
-    else:
-        bm, bn, splits, options = configs.schedule(out.ndim, **config)
-    parts, bk = None, 1
-    if splits > 1:
-        bk = equal_block(a.shape[-1] or 1, splits, 16)  # `sparse_dot` relies on the multiple.
-        dtype = dtypes.int32 if a.itemsize == 1 else dtypes.float32
-        parts = temporary(out, (divide(a.shape[-1], bk), *out.shape), dtype)
-    product(a, b, *extras, parts, out, bm, bn, bk, options=options, **constants)
+    if (workgroups := get_device().resources.workgroups) is None:
+        raise ArgumentError(f"a config with {', '.join(config)} is for a GPU, but this is none")
+    term_bytes = max(abs(a.strides[-1]), abs(b.strides[-2]))
+    rows, columns, splits, sum_blocks, options = gpu_schedule.schedule(
+        out.shape, a.shape[-1], term_bytes, workgroups.software, **config
+    )
+    # The two grids of a split product each bind only some of the tensors.
+    crowded = 3 + sum(x is not None for x in extras) > workgroups.bindings
+    parts, bk = _parts(a, out, splits) if splits > 1 or crowded else (None, 1)
+    constants: dict[str, Any] = {} if parts is None else {"SUM_BLOCKS": sum_blocks}
+    if activation is not None:
+        constants["ACTIVATION"] = activation.function
+    product(a, b, *extras, parts, out, rows, columns, bk, options=options, **constants)
+
+
+def _parts(a: HostArray, out: HostArray, count: int) -> tuple[HostArray, int]:
+    """Room for the partial sums, and the terms of each."""
+    terms = equal_block(a.shape[-1] or 1, count, 16)  # `sparse_dot` relies on the multiple.
+    dtype = dtypes.int32 if a.itemsize == 1 else dtypes.float32
+    return temporary(out, (divide(a.shape[-1], terms), *out.shape), dtype), terms
