@@ -19,6 +19,7 @@ from kernwright.ir.options import Options
 
 ROWS, COLUMNS, INNER = range(3)
 _MOST_ACCUMULATORS = 1024
+_SOFTWARE_ROWS = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +34,8 @@ class Shape:
 
 
 def register_tile(options: Options, target: Target) -> tuple[int, int]:
-    default = 8 if target.software else 4
-    rows, columns = options.register_rows or default, options.register_columns or default
+    rows = options.register_rows or (_SOFTWARE_ROWS if target.software else VECTOR)
+    columns = options.register_columns or VECTOR
     if rows * columns > _MOST_ACCUMULATORS:
         raise LimitError(
             f"a register tile of {rows} x {columns} needs {rows * columns:,} accumulators in each "
@@ -47,7 +48,11 @@ def register_tile(options: Options, target: Target) -> tuple[int, int]:
 def threads_wanted(shape: Shape, options: Options, target: Target) -> list[int]:
     """Along the rows and the columns, to cover them in one chunk."""
     tile = register_tile(options, target)
-    return [power_of_two(divide_up(capacity(shape.axes[x]), tile[x])) for x in (ROWS, COLUMNS)]
+    wanted = [power_of_two(divide_up(capacity(shape.axes[x]), tile[x])) for x in (ROWS, COLUMNS)]
+    # A software adapter's loads cost a fifth if all threads make the same, so they share the rows.
+    if target.software and not options.register_rows:
+        wanted = [1, max(wanted[COLUMNS], min(power_of_two(capacity(shape.axes[COLUMNS])), 8))]
+    return wanted
 
 
 def deal_product(
@@ -65,7 +70,7 @@ def deal_product(
         wanted[ROWS if rows_first else COLUMNS] //= 2
 
     along_sums = INNER in (shape.left, shape.right) and axes[INNER].aligned
-    terms = options.unroll or (VECTOR if along_sums else 1)
+    terms = options.unroll or (VECTOR if along_sums or target.software else 1)
     vector = VECTOR if along_sums and terms % VECTOR == 0 else 1
     useful = 1 if fixed else power_of_two(divide_up(capacity(axes[INNER]), 2 * terms))
     if options.stage_left or options.stage_right:  # A turn must not outgrow the slab.

@@ -10,8 +10,9 @@ from kernwright.hardware.resources import Resources, Workgroups
 
 
 def resources_of(target: Target) -> Resources:
+    tensors = target.bindings - (target.loop_cap is not None)  # Watching loops takes a binding.
     workgroups = Workgroups(
-        target.software, target.threads, target.shared_bytes, target.subgroup, target.bindings
+        target.software, target.threads, target.shared_bytes, target.subgroup, tensors
     )
     return Resources(lanes=VECTOR, registers=32, l2=1 << 20, workgroups=workgroups)
 

@@ -1,16 +1,13 @@
 """The default config and tuning space of a product on a GPU."""
 
 from kernwright.hardware.resources import Workgroups
+from kernwright.ops.library.matmul.gpu_schedule import FEW_ROWS
 from kernwright.ops.library.matmul.problem import Problem
 from kernwright.ops.library.workgroups import FILLING_STEPS, SOFTWARE_THREADS, workgroup_sizes
 from kernwright.tuner.space import Config, Space
 
-_FEW_ROWS = 16
-"""Up to so many, one thread holds them all, and no other needs its part of `b`."""
-
-
 def default(problem: Problem, workgroups: Workgroups) -> Config:
-    staged = problem.m > _FEW_ROWS and not workgroups.software
+    staged = problem.m > FEW_ROWS and not workgroups.software
     variant = "matrix-vector" if problem.along_sums else "staged" if staged else "direct"
     if workgroups.software:
         tile, threads = 8, SOFTWARE_THREADS

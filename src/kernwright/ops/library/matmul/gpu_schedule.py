@@ -13,7 +13,10 @@ from kernwright.ops.library.attributes import check_choice, check_integer
 from kernwright.ops.library.blocks import divide
 from kernwright.ops.library.workgroups import SOFTWARE_THREADS, VECTOR, power_of_two
 
+FEW_ROWS = 16
+"""On a real GPU, one thread holds up to so many, and no other then needs its part of `b`."""
 _MOST_ROWS = 32
+_MOST_ACCUMULATORS = 128
 _LONGEST_SIDE = 256
 """Of a staged block. Four terms of two such sides fit any workgroup's memory."""
 _LINE_THREADS = 32
@@ -44,23 +47,26 @@ class _Tiling(NamedTuple):
 
 def _staged(m: int, k: int, n: int, tile: int, threads: int, software: bool) -> _Tiling:
     """The threads form a square, unless the result is too low or too narrow for one."""
-    most = _LONGEST_SIDE // tile
-    down = max(1 << (threads.bit_length() - 1) // 2, threads // divide(n, tile))
-    down = max(min(down, divide(m, tile), most), 1)
-    return _Tiling(tile, tile, down, max(min(threads // down, most), 1))
+    rows = min(tile, _MOST_ACCUMULATORS // tile)
+    down = max(1 << threads.bit_length() // 2, threads // divide(n, tile))
+    down = min(down, threads, divide(m, rows), _LONGEST_SIDE // rows)
+    return _Tiling(rows, tile, down, min(threads // down, _LONGEST_SIDE // tile))
 
 
 def _direct(m: int, k: int, n: int, tile: int, threads: int, software: bool) -> _Tiling:
-    rows = min((8 if software else 4) * tile, _MOST_ROWS, m)
-    across = threads if software else min(threads, _LINE_THREADS)
-    columns = 2 * tile if software and rows <= 8 else tile
+    if software:  # Its accumulators lie in memory anyway, so it can have more.
+        rows, across = min(m, _MOST_ROWS, 2 * _MOST_ACCUMULATORS // tile), threads
+        columns = 2 * tile if rows <= 8 else tile
+    else:
+        rows, across = min(m, FEW_ROWS, _MOST_ACCUMULATORS // tile), min(threads, _LINE_THREADS)
+        columns = tile
     return _Tiling(rows, min(columns, divide(n, across)), 1, across)
 
 
 def _matrix_vector(m: int, k: int, n: int, tile: int, threads: int, software: bool) -> _Tiling:
     along = 1 if k <= 16 else SOFTWARE_THREADS if k <= 256 or software else _LINE_THREADS
     across = max(min(threads // along, n // tile), 1) if k <= 4096 else 1
-    return _Tiling(min(m, _MOST_ROWS), min(tile, n), 1, across)
+    return _Tiling(min(m, FEW_ROWS, _MOST_ACCUMULATORS // tile), min(tile, n), 1, across)
 
 
 _TILINGS = {"direct": _direct, "staged": _staged, "matrix-vector": _matrix_vector}
