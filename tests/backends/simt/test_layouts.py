@@ -70,6 +70,7 @@ CHOICES = {
     "stage_right": (None, False, True),
     "depth": (None, 4, 6, 8),
     "grid_order": (None, "columns"),
+    "prefetch": (None, 64, 1024),
 }
 SEEDS = [pytest.param(n, marks=[pytest.mark.slow] * (n >= 15)) for n in range(120)]
 

@@ -68,7 +68,10 @@ class Accumulators:
         builder, width = self._builder, self._spreads[COLUMNS].slots
         variables = self.variables[rows.start * width : rows.stop * width]
         for term in terms:
-            lefts, rights = self._factors(left, term, rows), self._factors(right, term, range(width))
+            lefts, rights = (
+                self._factors(left, term, rows),
+                self._factors(right, term, range(width)),
+            )
             pairs = ((a, b) for a in lefts for b in rights)
             for variable, (a, b) in zip(variables, pairs, strict=True):
                 if dtypes.is_float(dtype := variable.dtype):

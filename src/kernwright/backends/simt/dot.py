@@ -94,7 +94,9 @@ class _Terms:
             with self.parts("slab", start, terms, depth) as (first, slab):
                 builder.sync()
                 readers = [
-                    self.staged(side, first, depth) if side in staged else self.in_place(side, first)
+                    self.staged(side, first, depth)
+                    if side in staged
+                    else self.in_place(side, first)
                     for side in sides
                 ]
                 builder.sync()
@@ -102,7 +104,10 @@ class _Terms:
         elif depth := self.fetched_depth():
             sink = builder.declare("fetched", builder.constant(0, self.dot.dtype))
             with self.parts("slab", start, terms, depth) as (first, slab):
-                corner, sizes = (first, self.chunk.firsts[COLUMNS]), (depth, self.spreads[COLUMNS].span)
+                corner, sizes = (
+                    (first, self.chunk.firsts[COLUMNS]),
+                    (depth, self.spreads[COLUMNS].span),
+                )
                 contiguous, itemsize = int(self.shape.right == COLUMNS), self.shape.right_itemsize
                 fetching.fetch(evaluator, self.dot.right, corner, sizes, contiguous, itemsize, sink)
                 sums.add_range(slab, *(self.in_place(side, first) for side in sides))
@@ -147,7 +152,10 @@ class _Terms:
             if isinstance(home, Registers) and INNER in axes:
                 spread, facts = home.spreads[axes.index(INNER)], self.inner.facts
                 fits = spread.span >= capacity(facts) and (spread.vector == 1 or facts.aligned)
-                small = spread.slots * math.prod(x.slots for x in self.spreads[:INNER]) <= _MOST_UNROLLED
+                small = (
+                    spread.slots * math.prod(x.slots for x in self.spreads[:INNER])
+                    <= _MOST_UNROLLED
+                )
                 if spread.threads == 1 and fits and small:
                     return spread
         return None

@@ -48,6 +48,7 @@ def test_linear_on_few_rows(rows, device):
     check(FUSED_GEMM.name, inputs, {"activation": "Swish", "transB": 1}, device)
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("device", [None, "interpreter"])
 def test_a_split_sum_gets_its_epilogue_once(device):
     inputs = [random_array(s, seed=len(s)) for s in [(5, 300), (300, 21), (21,)]]

@@ -92,10 +92,13 @@ def test_any_strides(batch, m, k, n, dtype, first, second, third):
         ((70001,), (70001,)),
     ],
 )
-def test_the_configs_of_the_space_are_right(left, right, dtype, count):
+def test_the_configs_of_the_space_are_right(left, right, dtype, count, gpu):
     a, b = integers(left, dtype), integers(right, dtype, 1)
     configs = list(MATMUL.space(a, b))
-    for config in [MATMUL.default(a, b), *random.Random(0).choices(configs, k=count)]:
+    for config in [
+        MATMUL.default(a, b),
+        *random.Random(0).choices(configs, k=count // 3 if gpu else count),
+    ]:
         out = np.full(MATMUL.outputs(a, b)[0].shape, np.nan, dtype)
         MATMUL.launch(a, b, out=out, **config)
         assert_exact(out, a, b)

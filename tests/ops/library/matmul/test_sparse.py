@@ -50,6 +50,7 @@ def test_any_shapes_and_strides(rows, groups, n, dtype, data):
     check(SPARSE_MATMUL.name, inputs)
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize("dtype", [kw.float16, kw.int8], ids=str)
 @pytest.mark.parametrize("device", [None, "interpreter"])
 def test_split_sums(dtype, device):
@@ -60,13 +61,14 @@ def test_split_sums(dtype, device):
     ("dtype", "splits"), [(kw.float16, 1), (kw.float32, 3), (kw.int8, 2)], ids=str
 )
 @pytest.mark.parametrize("device", [None, "interpreter"])
-def test_one_row(dtype, splits, device):
+def test_one_row(dtype, splits, device, gpu):
+    config = {} if gpu else {"SPLIT_K": splits}
     for groups in (13, 14):
         inputs = operands((), groups, 37, dtype)
-        check(SPARSE_MATMUL.name, inputs, device=device, SPLIT_K=splits)
+        check(SPARSE_MATMUL.name, inputs, device=device, **config)
     if dtype != kw.int8:
         inputs[0][5] = np.inf
-        (out,) = check(SPARSE_MATMUL.name, inputs, device=device, SPLIT_K=splits)
+        (out,) = check(SPARSE_MATMUL.name, inputs, device=device, **config)
         assert np.isnan(out).any()
         assert np.isinf(out).any()
 

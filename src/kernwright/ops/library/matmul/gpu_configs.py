@@ -6,6 +6,7 @@ from kernwright.ops.library.matmul.problem import Problem
 from kernwright.ops.library.workgroups import FILLING_STEPS, SOFTWARE_THREADS, workgroup_sizes
 from kernwright.tuner.space import Config, Space
 
+
 def default(problem: Problem, workgroups: Workgroups) -> Config:
     staged = problem.m > FEW_ROWS and not workgroups.software
     variant = "matrix-vector" if problem.along_sums else "staged" if staged else "direct"

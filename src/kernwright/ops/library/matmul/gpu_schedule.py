@@ -7,7 +7,6 @@ import functools
 import math
 from typing import NamedTuple
 
-from kernwright.errors import ArgumentError
 from kernwright.ir.options import Options
 from kernwright.ops.library.attributes import check_choice, check_integer
 from kernwright.ops.library.blocks import divide

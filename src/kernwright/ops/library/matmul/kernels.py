@@ -111,6 +111,8 @@ def multiply(
     """A GPU's config has `VARIANT` and keys of its own."""
     a, b, out, extras = views.as_matrices(a, b, out, extras)
     if gpu_config:
+        if BM or BN or SPLIT_K != 1 or REGISTERS or DEPTH or STAGE_A or PREFETCH:
+            raise ArgumentError(f"a config mixes keys for the CPU with {', '.join(gpu_config)}")
         _multiply_on_gpu(a, b, extras, activation, out, VARIANT=VARIANT, **gpu_config)
         return
     parts, bk = _parts(a, out, SPLIT_K) if SPLIT_K > 1 and out.ndim == 2 else (None, 1)
