@@ -96,7 +96,7 @@ def schedule(
     ):
         check_integer("the config", name, value, 1)
     *batch, m, n = shape
-    classes = map(power_of_two, (m, terms, n))
+    classes = power_of_two(m), power_of_two(terms), power_of_two(n)
     rows, columns, down, across = _TILINGS[VARIANT](*classes, TILE, WORKGROUP_SIZE, software)
     height, width = rows * down, columns * across
 
