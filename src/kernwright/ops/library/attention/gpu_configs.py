@@ -44,7 +44,8 @@ def options(
 
 def _splits(problem: Problem, rows: int, most_steps: int) -> list[int]:
     steps = problem.heads * divide(problem.rows, rows)
-    most = min(problem.keys // _SHORTEST_SPLIT, most_steps // steps)
+    # The parts are written and read again, which a grid that is nearly full does not earn back.
+    most = min(problem.keys // _SHORTEST_SPLIT, most_steps // steps) * (4 * steps < most_steps)
     return [splits for splits in _SPLITS if splits <= max(most, 1)]
 
 
