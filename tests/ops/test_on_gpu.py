@@ -31,7 +31,9 @@ def moved(webgpu, monkeypatch):
         transfer = getattr(allocation, name)
 
         def recorded(self, offset, array):
-            sizes[name].append(array.nbytes)
+            # Arrays travel as bytes. A driver that caps loops is also asked for a status.
+            if array.dtype == np.uint8 or webgpu.target.loop_cap is None:
+                sizes[name].append(array.nbytes)
             transfer(self, offset, array)
 
         monkeypatch.setattr(allocation, name, recorded)
