@@ -16,7 +16,7 @@ from .harness import assert_equal, poisoned, whole, wide
 MIXES = [(left, right) for left in (kw.uint8, kw.int8) for right in (kw.uint8, kw.int8)]
 SCHEDULES = {
     "default": kw.Options(),
-    "by rows": kw.Options(dot_order="rows", stage_right=True, depth=40, unroll=2),
+    "by rows": kw.Options(dot_order="rows", stage_right=True, depth=24, unroll=2),
     "by columns": kw.Options(
         dot_order="columns", stage_right=True, depth=12, register_rows=1, register_columns=32
     ),
