@@ -49,6 +49,7 @@ def pytest_collection_modifyitems(config, items):
         everything = CHOSEN or config.getoption("--all")
         return draw.choice(GPUS) == given["gpu"] and (everything or draw.random() < SAMPLED)
 
+    config.hook.pytest_deselected(items=[item for item in items if not is_kept(item)])
     items[:] = filter(is_kept, items)
 
 
