@@ -102,6 +102,7 @@ def test_the_space():
 
 
 @pytest.mark.slow
+@pytest.mark.cpu_only
 def test_more_elements_than_an_int32_counts():
     out = np.empty(2**31 + 77, np.uint8)
     kw.ops.fill(out, 7, out=out)
