@@ -42,7 +42,7 @@ def launch(
     STAGE: bool = False,
     **attributes: Any,
 ) -> None:
-    """A GPU's config has the last three parameters, and a CPU's the two before them."""
+    """Only a GPU's config has the last three parameters, and only a CPU's has `THREADS`."""
     if VARIANT not in ("prefill", "decode"):
         raise ArgumentError(f"VARIANT must be prefill or decode, not {VARIANT!r}")
     given = arguments.parse(**attributes)
@@ -84,7 +84,7 @@ def launch(
     else:
         rows, static, merged = BM, True, 1
         threads = WORKGROUP_SIZE, COLUMN_THREADS
-        options = gpu_configs.options(VARIANT, BM, BN, *threads, STAGE, v.shape[3])
+        options = gpu_configs.options(VARIANT, BM, BN, *threads, STAGE, PREFETCH, v.shape[3])
     kernels.flash_attention(
         *(q, k, v, mask, lengths, y, parts, *scalars, rows),
         BN=BN,

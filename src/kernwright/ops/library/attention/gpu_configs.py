@@ -21,6 +21,8 @@ from kernwright.ops.library.workgroups import (
 from kernwright.tuner.space import Config, Space
 
 _MOST_DECODED_ROWS = 8
+_MOST_ROWS_IN_THREAD = 16
+_PREFETCH = 8192
 _SPLITS = (1, 4, 16, 64, 256)
 _SHORTEST_SPLIT = 64
 _MOST_SUMS = 256
@@ -34,10 +36,17 @@ _SLAB = 1024
 
 @functools.lru_cache(maxsize=256, typed=True)
 def options(
-    variant: str, rows: int, keys: int, threads: int, across: int, stage: bool, width: int
+    variant: str,
+    rows: int,
+    keys: int,
+    threads: int,
+    across: int,
+    stage: bool,
+    prefetch: int,
+    width: int,
 ) -> Options:
     depth = min(max(_SLAB // power_of_two(width), VECTOR), 16)
-    chosen = product_options(rows, keys, threads, across, stage, depth)
+    chosen = replace(product_options(rows, keys, threads, across, stage, depth), prefetch=prefetch)
     # With all rows in each thread, those that are not along the keys share the sums of a score.
     return replace(chosen, register_rows=rows) if variant == "decode" else chosen
 
@@ -49,12 +58,19 @@ def _splits(problem: Problem, rows: int, most_steps: int) -> list[int]:
     return [splits for splits in _SPLITS if splits <= max(most, 1)]
 
 
+def _streams(problem: Problem) -> bool:
+    """Whether there are many keys, and no earlier step has brought them into the caches."""
+    return problem.rows <= _MOST_ROWS_IN_THREAD and problem.keys >= 256
+
+
 def default(problem: Problem, workgroups: Workgroups) -> Config:
     decodes, width = problem.rows <= _MOST_DECODED_ROWS, problem.value_size
     if workgroups.software:
         # Each thread holds every row, so that queries and weights are loaded once for all.
         threads = across = SOFTWARE_THREADS
-        rows = min(max(_MOST_SUMS // divide(max(width, 1), threads) // 4 * 4, 4), 16)
+        rows = min(
+            max(_MOST_SUMS // divide(max(width, 1), threads) // 4 * 4, 4), _MOST_ROWS_IN_THREAD
+        )
         if problem.heads * problem.rows * problem.keys < _FEW_SCORES:
             rows = 4
         steps = 8 * problem.threads
@@ -70,6 +86,7 @@ def default(problem: Problem, workgroups: Workgroups) -> Config:
         "WORKGROUP_SIZE": min(threads, workgroup_sizes(workgroups)[-1]),
         "COLUMN_THREADS": across,
         "STAGE": not (workgroups.software or decodes) and width <= _WIDEST_STAGED,
+        "PREFETCH": _PREFETCH if workgroups.software and _streams(problem) else 0,
     }
 
 
@@ -95,6 +112,7 @@ def space(problem: Problem, workgroups: Workgroups) -> Space:
             "WORKGROUP_SIZE": workgroup_sizes(workgroups),
             "COLUMN_THREADS": [4, 8, 16, 32],
             "STAGE": [False, True] if problem.value_size <= _WIDEST_STAGED else [False],
+            "PREFETCH": [0, _PREFETCH] if _streams(problem) else [0],
         },
         fits,
     )
