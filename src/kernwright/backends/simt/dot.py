@@ -28,8 +28,6 @@ _MOST_UNROLLED = 4096
 """Multiply-adds in a product whose operand stays in registers."""
 _LONGEST_CHAIN = 8192
 """The terms of a long axis that one float accumulator takes. Further ones would lose their bits."""
-_LONGEST_KNOWN = 64
-"""Longer sums read their length at launch, so that many lengths share a shader."""
 
 
 @contextmanager
@@ -67,7 +65,7 @@ class _Terms:
         self.operands, self.shape = (dot.left, dot.right), product_shape(plan, evaluator.facts, dot)
         axis = dot.left.shape[1]
         self.inner = replace(evaluator.range(axis), name="k")
-        if capacity(self.inner.facts) > _LONGEST_KNOWN and not isinstance(axis.bound, ir.Constant):
+        if not isinstance(axis.bound, ir.Constant):  # Many lengths then share a shader.
             self.inner = replace(self.inner, extent=evaluator.scalar(axis.extent, dtypes.int32))
 
     def add_to(self, sums: Accumulators) -> None:
@@ -92,24 +90,19 @@ class _Terms:
         if staged := [side for side in sides if self.is_staged(side)]:
             depth = self.staged_depth(staged)
             with self.parts("slab", start, terms, depth) as (first, slab):
+                readers = [self.in_place(side, first) for side in sides]
+                stores: list[simt.Statement] = []
+                for side in staged:
+                    readers[side] = self.staged(side, first, depth, stores)
                 builder.sync()
-                readers = [
-                    self.staged(side, first, depth)
-                    if side in staged
-                    else self.in_place(side, first)
-                    for side in sides
-                ]
+                for store in stores:
+                    builder.emit(store)
                 builder.sync()
                 sums.add_range(slab, *readers)
         elif depth := self.fetched_depth():
             sink = builder.declare("fetched", builder.constant(0, self.dot.dtype))
             with self.parts("slab", start, terms, depth) as (first, slab):
-                corner, sizes = (
-                    (first, self.chunk.firsts[COLUMNS]),
-                    (depth, self.spreads[COLUMNS].span),
-                )
-                contiguous, itemsize = int(self.shape.right == COLUMNS), self.shape.right_itemsize
-                fetching.fetch(evaluator, self.dot.right, corner, sizes, contiguous, itemsize, sink)
+                self.fetch(first, depth, sink)
                 sums.add_range(slab, *(self.in_place(side, first) for side in sides))
             fetching.keep(evaluator, sink, sums.variables[0])
         else:
@@ -172,17 +165,14 @@ class _Terms:
         )
         return shared and room and not target.software
 
-    def in_turns(self, depth: int) -> int:
-        turn = self.spreads[INNER].span
-        return divide_up(min(depth, capacity(self.inner.facts)), turn) * turn
-
     def staged_depth(self, staged: Sequence[int]) -> int:
         if (depth := self.evaluator.options.depth) is None:
             quarters = 3 if len(self.plan.tasks) == 1 else 2  # The rest is for padding and tiles.
             room = self.evaluator.target.shared_bytes * quarters // 4
             width = sum(self.spreads[side].span for side in staged) * self.dot.dtype.itemsize
             depth = max(min(_DEFAULT_DEPTH, power_of_two(room // width + 1) // 2), VECTOR)
-        return self.in_turns(depth)
+        turn = self.spreads[INNER].span
+        return divide_up(min(depth, capacity(self.inner.facts)), turn) * turn
 
     def fetched_depth(self) -> int:
         """0 if nothing is fetched."""
@@ -192,13 +182,20 @@ class _Terms:
             return 0
         least = fetching.LINE_BYTES // shape.right_itemsize if shape.right == INNER else 1
         terms = ahead // (self.spreads[COLUMNS].span * shape.right_itemsize)
-        return self.in_turns(divide_up(max(terms, least), VECTOR) * VECTOR)
+        turn = math.lcm(self.spreads[INNER].span, VECTOR)
+        return divide_up(max(terms, least), turn) * turn
 
-    def staged(self, side: int, first: simt.Value, depth: int) -> Reader:
+    def fetch(self, first: simt.Value, depth: int, sink: simt.Variable) -> None:
+        columns, width = self.evaluator.range(self.dot.shape[1]), self.spreads[COLUMNS].span
+        sides = fetching.Side(self.inner, first, depth), fetching.Side(columns, self.chunk.firsts[COLUMNS], width)
+        contiguous, itemsize = int(self.shape.right == COLUMNS), self.shape.right_itemsize
+        fetching.fetch(self.evaluator, self.dot.right, sides, contiguous, itemsize, sink)
+
+    def staged(self, side: int, first: simt.Value, depth: int, stores: list[simt.Statement]) -> Reader:
         evaluator, spread = self.evaluator, self.spreads[side]
         along_sums = (self.shape.left if side == ROWS else self.shape.right) == INNER
         order = 1 if side == ROWS else -1
-        slab = stage(
+        slab, pending = stage(
             evaluator,
             "left" if side == ROWS else "right",
             self.operands[side],
@@ -207,6 +204,7 @@ class _Terms:
             contiguous=(1 - side) if along_sums else side,
             padded_rows=spread.vector if along_sums and spread.stride == 1 < spread.threads else 0,
         )
+        stores += pending
         whole = evaluator.sweeper.whole("i", spread.span)
         local = evaluator.sweeper.positions(whole, spread, self.builder.constant(0), spread.span)
         return lambda term, slot: slab.element(evaluator, (local[slot], term)[::order])

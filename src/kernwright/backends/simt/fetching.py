@@ -5,9 +5,11 @@ address that all threads share are plain ones, which wait side by side. Touching
 of those first made a vector's product with a large matrix three times as fast.
 """
 
+from typing import NamedTuple
+
 from kernwright.backends.simt import nodes as simt
 from kernwright.backends.simt.evaluation import Evaluator
-from kernwright.backends.simt.sweeps import Position
+from kernwright.backends.simt.sweeps import Position, Range
 from kernwright.backends.simt.target import VECTOR
 from kernwright.ir import nodes as ir
 
@@ -16,28 +18,34 @@ _MOST_LINES = 64
 """Of each row. The processor follows longer rows by itself."""
 
 
+class Side(NamedTuple):
+    """The part of one of the operand's axes that a slab covers."""
+
+    axis: Range
+    first: simt.Value
+    size: int
+
+
 def fetch(
     evaluator: Evaluator,
     operand: ir.Value,
-    corner: tuple[simt.Value, ...],
-    sizes: tuple[int, ...],
+    sides: tuple[Side, Side],
     contiguous: int,
     itemsize: int,
     sink: simt.Variable,
 ) -> None:
     """Shaders cannot just ask for a line, so an element of each is added to `sink`."""
-    builder, other = evaluator.builder, 1 - contiguous
-    axes = [evaluator.range(axis) for axis in operand.shape]
-    in_vectors = axes[contiguous].facts.aligned and sizes[contiguous] % VECTOR == 0
+    builder, along, down = evaluator.builder, sides[contiguous], sides[1 - contiguous]
+    in_vectors = along.axis.facts.aligned and along.size % VECTOR == 0
     lane, width = (0, VECTOR) if in_vectors else (None, 1)
     # A row need not start where a line does, so its end is touched too.
-    offsets = [*range(0, sizes[contiguous], LINE_BYTES // itemsize), sizes[contiguous] - width]
-    rows = builder.compute("sub", axes[other].extent, corner[other])
-    with builder.loop("ahead", 0, builder.compute("min", rows, sizes[other]), 1) as number:
-        row, total = Position(builder.compute("add", corner[other], number)), builder.read(sink)
+    offsets = [*range(0, along.size, LINE_BYTES // itemsize), along.size - width]
+    rows = builder.compute("min", builder.compute("sub", down.axis.extent, down.first), down.size)
+    with builder.loop("ahead", 0, rows, 1) as number:
+        row, total = Position(builder.compute("add", down.first, number)), builder.read(sink)
         for offset in dict.fromkeys(offsets[:_MOST_LINES]):
-            meant = builder.compute("add", corner[contiguous], offset)
-            start, _ = evaluator.sweeper.clamp(axes[contiguous], meant, width)
+            meant = builder.compute("add", along.first, offset)
+            start, _ = evaluator.sweeper.clamp(along.axis, meant, width)
             point = (row, Position(start, 0, lane))[:: 1 if contiguous else -1]
             total = builder.compute("add", total, evaluator.element(operand, point))
         builder.emit(simt.Assign(sink, total))

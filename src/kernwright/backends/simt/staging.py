@@ -54,8 +54,12 @@ def stage(
     sizes: tuple[int, ...],
     contiguous: int,
     padded_rows: int,
-) -> Slab:
-    """Threads that read down the columns, `padded_rows` apart, would else share a bank."""
+) -> tuple[Slab, list[simt.Statement]]:
+    """Also gives the stores that are yet to be made, once all threads are done with the last slab.
+
+    So the loads are all under way while the threads wait for each other.
+    Threads that read down the columns, `padded_rows` apart, would else share a bank.
+    """
     builder, sweeper = evaluator.builder, evaluator.sweeper
     axes = [evaluator.range(axis) for axis in operand.shape]
     in_vectors = axes[contiguous].facts.aligned and sizes[contiguous] % VECTOR == 0
@@ -73,13 +77,21 @@ def stage(
         moved = (_moved(evaluator, *x) for x in zip(axes, corner, sizes, point, strict=True))
         return evaluator.element(operand, tuple(moved))
 
+    if looped := any(spread.looped for spread in spreads):
+        builder.sync()
+    pending: list[simt.Statement] = []
     with sweeper.chunks(local, spreads) as chunk:
         for point in chunk.points():
             if not point[contiguous].lane:
                 points = assignments.vector_at(chunk, point, contiguous) if in_vectors else [point]
                 store = simt.Store(buffer, slab.index(builder, point), (*map(value_at, points),))
-                builder.emit_if(assignments.is_real(evaluator, point, spreads), store)
-    return slab
+                real = assignments.is_real(evaluator, point, spreads)
+                with builder.block() as guarded:
+                    builder.emit_if(real, store)
+                pending += guarded
+        while looped and pending:
+            builder.emit(pending.pop(0))
+    return slab, pending
 
 
 def _moved(

@@ -124,12 +124,12 @@ def test_non_finite_values_stay_in_their_row_and_column():
 
 
 @pytest.mark.parametrize("varied", range(3))
-def test_a_changing_size_takes_few_compilations(varied, home):
+def test_a_changing_size_takes_few_compilations(varied, home, gpu):
     before = kw.stats().compilations
     for length in range(1, 1001):
         m, k, n = (length if axis == varied else 96 for axis in range(3))
         assert (kw.ops.matmul(np.ones((m, k), "f4"), np.ones((k, n), "f4")) == k).all()
-    assert kw.stats().compilations - before <= 10
+    assert kw.stats().compilations - before <= (16 if gpu else 10)
 
 
 @pytest.mark.parametrize(

@@ -3,16 +3,24 @@
 from kernwright.hardware.resources import Workgroups
 from kernwright.ops.library.matmul.gpu_schedule import FEW_ROWS
 from kernwright.ops.library.matmul.problem import Problem
-from kernwright.ops.library.workgroups import FILLING_STEPS, SOFTWARE_THREADS, workgroup_sizes
+from kernwright.ops.library.workgroups import FILLING_STEPS, SOFTWARE_THREADS, VECTOR, workgroup_sizes
 from kernwright.tuner.space import Config, Space
+
+
+_BRIEF_WORK = 1 << 23
+"""Fewer multiply-adds get a smaller tile, which is nearly as fast and compiles much sooner."""
+_MANY_RESULTS = 256 * 128 * 64
+"""Enough to fill a large GPU with blocks of the larger tile."""
 
 
 def default(problem: Problem, workgroups: Workgroups) -> Config:
     staged = problem.m > FEW_ROWS and not workgroups.software
     variant = "matrix-vector" if problem.along_sums else "staged" if staged else "direct"
+    results = problem.batch * problem.m * problem.n
     if workgroups.software:
-        tile, threads = 8, SOFTWARE_THREADS
-    elif variant == "staged" and problem.batch * problem.m * problem.n >= FILLING_STEPS << 12:
+        brief = problem.m > VECTOR and results * problem.k < _BRIEF_WORK
+        tile, threads = 4 if brief else 8, SOFTWARE_THREADS
+    elif variant == "staged" and results >= _MANY_RESULTS:
         tile, threads = 8, 128
     else:
         tile, threads = 4, 256 if variant == "staged" else 128

@@ -14,8 +14,10 @@ from kernwright.ops.library.workgroups import SOFTWARE_THREADS, VECTOR, power_of
 
 FEW_ROWS = 16
 """On a real GPU, one thread holds up to so many, and no other then needs its part of `b`."""
-_MOST_ROWS = 32
 _MOST_ACCUMULATORS = 128
+_SOFTWARE_ACCUMULATORS = 256
+"""They lie in memory anyway. More only take longer to compile."""
+_SOFTWARE_ROWS = 32
 _LONGEST_SIDE = 256
 """Of a staged block. Four terms of two such sides fit any workgroup's memory."""
 _LINE_THREADS = 32
@@ -23,7 +25,7 @@ _LINE_THREADS = 32
 _LONGEST_REACH = 120 << 20
 """Bytes that a step spans. Beyond the smallest binding, each load would have to choose a window."""
 _MOST_PARTIAL_SUMS = 16 << 20
-_FETCHED_BYTES = 8192
+_FETCHED_BYTES = {"direct": 32 << 10, "staged": 0, "matrix-vector": 8 << 10}
 
 
 class Schedule(NamedTuple):
@@ -53,9 +55,9 @@ def _staged(m: int, k: int, n: int, tile: int, threads: int, software: bool) -> 
 
 
 def _direct(m: int, k: int, n: int, tile: int, threads: int, software: bool) -> _Tiling:
-    if software:  # Its accumulators lie in memory anyway, so it can have more.
-        rows, across = min(m, _MOST_ROWS, 2 * _MOST_ACCUMULATORS // tile), threads
-        columns = 2 * tile if rows <= 8 else tile
+    if software:
+        rows, across = min(m, _SOFTWARE_ROWS, _SOFTWARE_ACCUMULATORS // tile), threads
+        columns = min(2 * tile, _SOFTWARE_ACCUMULATORS // rows) if m <= FEW_ROWS else tile
     else:
         rows, across = min(m, FEW_ROWS, _MOST_ACCUMULATORS // tile), min(threads, _LINE_THREADS)
         columns = tile
@@ -118,7 +120,7 @@ def schedule(
         stage_right=VARIANT == "staged",
         # A software adapter's caches then keep the columns of `b`, whose loads are the dear ones.
         grid_order="columns" if software else "rows",
-        prefetch=_FETCHED_BYTES if software and VARIANT == "direct" else 0,
+        prefetch=_FETCHED_BYTES[VARIANT] if software else 0,
         unroll=VECTOR,
         workgroup_size=WORKGROUP_SIZE,
     )
