@@ -187,11 +187,16 @@ class _Terms:
 
     def fetch(self, first: simt.Value, depth: int, sink: simt.Variable) -> None:
         columns, width = self.evaluator.range(self.dot.shape[1]), self.spreads[COLUMNS].span
-        sides = fetching.Side(self.inner, first, depth), fetching.Side(columns, self.chunk.firsts[COLUMNS], width)
+        sides = (
+            fetching.Side(self.inner, first, depth),
+            fetching.Side(columns, self.chunk.firsts[COLUMNS], width),
+        )
         contiguous, itemsize = int(self.shape.right == COLUMNS), self.shape.right_itemsize
         fetching.fetch(self.evaluator, self.dot.right, sides, contiguous, itemsize, sink)
 
-    def staged(self, side: int, first: simt.Value, depth: int, stores: list[simt.Statement]) -> Reader:
+    def staged(
+        self, side: int, first: simt.Value, depth: int, stores: list[simt.Statement]
+    ) -> Reader:
         evaluator, spread = self.evaluator, self.spreads[side]
         along_sums = (self.shape.left if side == ROWS else self.shape.right) == INNER
         order = 1 if side == ROWS else -1

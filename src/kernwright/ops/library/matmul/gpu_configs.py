@@ -3,9 +3,13 @@
 from kernwright.hardware.resources import Workgroups
 from kernwright.ops.library.matmul.gpu_schedule import FEW_ROWS
 from kernwright.ops.library.matmul.problem import Problem
-from kernwright.ops.library.workgroups import FILLING_STEPS, SOFTWARE_THREADS, VECTOR, workgroup_sizes
+from kernwright.ops.library.workgroups import (
+    FILLING_STEPS,
+    SOFTWARE_THREADS,
+    VECTOR,
+    workgroup_sizes,
+)
 from kernwright.tuner.space import Config, Space
-
 
 _BRIEF_WORK = 1 << 23
 """Fewer multiply-adds get a smaller tile, which is nearly as fast and compiles much sooner."""
