@@ -1,7 +1,10 @@
 import copy
 import gc
+import mmap
 import multiprocessing
+import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -171,3 +174,18 @@ def test_a_reading_that_cannot_be_right_gives_way_to_the_wall_clock():
     assert timestamps.choose_time(10, 14, 0.5, 9) == 2
     for first, last in [(0, 0), (0, 4), (4, 0), (4, 4), (4, 99)]:
         assert timestamps.choose_time(first, last, 0.5, 9) == 9
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/statm"), reason="reads Linux's /proc")
+def test_launches_that_all_differ_keep_no_memory(gpu, monkeypatch):
+    def resident_bytes_after(terms):
+        for term in terms:
+            gpu.step(x, term)
+        gpu.queue.synchronize()
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+    monkeypatch.setattr(queue, "_KEPT_DISPATCHES", 16)
+    x = gpu.upload(1)
+    before = resident_bytes_after(range(100))
+    assert resident_bytes_after(range(100, 600)) - before < 20 << 20
+    assert gpu.first(x) == stepped(1, range(600))

@@ -67,9 +67,15 @@ class Batch:
     def uses(self, buffer: Buffer) -> bool:
         return any(buffer in command.buffers for command in self._commands)
 
-    def validate(self, command: Command) -> None:
-        """A faulty command would take its whole batch with it, and be reported late."""
-        lib.wgpuCommandBufferRelease(self._encode([command], timed=False))
+    def add_untried(self, command: Command) -> None:
+        """Submits it alone: a faulty one would take its batch with it, and be reported late.
+
+        A trial encoding would not do, since the library never frees one that is not submitted.
+        """
+        if self._commands:
+            self.submit()
+        self._commands.append(command)
+        self.submit()
 
     def submit(self) -> None:
         try:

@@ -115,13 +115,16 @@ class Queue:
         ranges = [(allocation.buffer, offset, size) for allocation, offset, size in buffers]
         key = (pipeline, uniforms, groups, *ranges)
         with self.locked():
-            if (command := self._dispatches.get(key)) is None:
-                if any(allocation.queue is not self for allocation, _, _ in buffers):
-                    raise DeviceError("an array is on another adapter than the launch")
-                if len(self._dispatches) >= _KEPT_DISPATCHES:
-                    del self._dispatches[next(iter(self._dispatches))]
-                command = self._dispatches[key] = self._prepare(pipeline, uniforms, groups, ranges)
-            self.batch.add(command, math.prod(groups))
+            if command := self._dispatches.get(key):
+                self.batch.add(command, math.prod(groups))
+                return
+            if any(allocation.queue is not self for allocation, _, _ in buffers):
+                raise DeviceError("an array is on another adapter than the launch")
+            command = self._prepare(pipeline, uniforms, groups, ranges)
+            self.batch.add_untried(command)
+            if len(self._dispatches) >= _KEPT_DISPATCHES:
+                del self._dispatches[next(iter(self._dispatches))]
+            self._dispatches[key] = command
 
     def copy(
         self, source: Any, source_offset: int, target: Any, target_offset: int, size: int
@@ -192,9 +195,7 @@ class Queue:
             raise ValueError("a binding cannot be empty")
         handles = bind_groups(self.connection, pipeline, [(x.handle, i, n) for x, i, n in bound])
         x, y, z = (*groups, 1, 1)[:3]
-        command = Dispatch(pipeline, handles, (x, y, z), tuple(buffer for buffer, _, _ in ranges))
-        self.batch.validate(command)
-        return command
+        return Dispatch(pipeline, handles, (x, y, z), tuple(buffer for buffer, _, _ in ranges))
 
     def _uniform(self, values: bytes) -> tuple[Buffer, int, int]:
         buffer = Buffer(self.connection.create_buffer(len(values), _UNIFORM), len(values))
