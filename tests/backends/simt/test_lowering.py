@@ -133,11 +133,8 @@ def test_the_barriers_are_needed(webgpu, monkeypatch, tmp_path):
     assert not np.array_equal(run("without"), a @ b)
 
 
-@pytest.mark.webgpu
 def test_a_growing_row_meets_few_shaders():
-    kernel, before = kw.kernel(centre.function), kw.stats().compilations
-    for length in range(130, 250):
-        x, out = np.zeros((2, length), np.float32), poisoned((2, length))
-        kernel(x, out, device="webgpu")
-        assert not out.any()
-    assert kw.stats().compilations - before <= 2
+    lengths = (*range(2, 20), *range(32, 4097, 32), *range(31, 4097, 97))
+    kernel = kw.kernel(centre.function)
+    sources = {kernel.source(whole((2, n)), poisoned((2, n)), target="wgsl") for n in lengths}
+    assert len(sources) <= 12

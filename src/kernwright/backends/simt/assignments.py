@@ -8,7 +8,7 @@ from kernwright import dtypes
 from kernwright.backends.simt import nodes as simt
 from kernwright.backends.simt.evaluation import Evaluator
 from kernwright.backends.simt.homes import Memory, Registers, stored_as
-from kernwright.backends.simt.spreads import Spread
+from kernwright.backends.simt.spreads import Spread, capacity
 from kernwright.backends.simt.sweeps import Chunk, Point, slots_of
 from kernwright.backends.simt.target import VECTOR
 from kernwright.ir import nodes as ir
@@ -49,26 +49,31 @@ def memory_for(evaluator: Evaluator, tile: ir.Value, spreads: Sequence[Spread]) 
     builder, evictions, dtype = evaluator.builder, evaluator.evictions, stored_as(tile.dtype)
     if tile not in evictions.from_registers and not any(spread.looped for spread in spreads):
         return None
-    sizes: list[int | ir.Value] = []
-    for axis in tile.shape:
-        fixed = int(axis.bound.value) if isinstance(axis.bound, ir.Constant) else axis.bound
-        sizes.append(evaluator.facts.axes[axis].capacity or fixed)
-    known = [size for size in sizes if isinstance(size, int)]
-    if len(known) == len(sizes) > 1 and known[-1] > 1:
-        sizes[-1] = known[-1] = known[-1] | 1  # Columns then lie in different banks.
-    length = math.prod(known)
-    fits = len(known) == len(sizes) and length * dtype.itemsize <= evaluator.target.shared_bytes
+    room = [capacity(evaluator.facts.axes[axis]) for axis in tile.shape]
+    if len(room) > 1 and room[-1] > 1:
+        room[-1] |= 1  # Columns then lie in different banks.
+    sizes: Sequence[int | ir.Value] = room
+    need = math.prod(room) * dtype.itemsize
     start: simt.Value = builder.constant(0)
-    if fits and tile not in evictions.from_workgroup:
-        buffer = simt.Buffer(evaluator.name(tile, "tile"), dtype, None, length)
-        evaluator.in_workgroup[tile] = length * dtype.itemsize
+    if need <= evaluator.target.shared_bytes and tile not in evictions.from_workgroup:
+        buffer = simt.Buffer(evaluator.name(tile, "tile"), dtype, None, math.prod(room))
+        evaluator.in_workgroup[tile] = need
     else:
+        sizes = [_tightest(evaluator, axis) for axis in tile.shape]
         buffer, start = evaluator.resources.scratch(dtype, sizes)
     strides: list[simt.Value] = [builder.constant(1)]
     for size in reversed(sizes[1:]):
         factor = size if isinstance(size, int) else evaluator.scalar(size, dtypes.int32)
         strides.insert(0, builder.compute("mul", strides[0], factor))
     return Memory(buffer, start, strides)
+
+
+def _tightest(evaluator: Evaluator, axis: ir.Axis) -> int | ir.Value:
+    """A length's class may be four times too long, and a computed slice's bound far more."""
+    if isinstance(axis.bound, ir.Constant):
+        return int(axis.bound.value)
+    is_loose = axis.kind == "slice" and axis.bound is not axis.extent
+    return (is_loose and evaluator.facts.axes[axis].capacity) or axis.bound
 
 
 def fill(

@@ -131,7 +131,7 @@ def test_a_growing_sequence_stops_compiling():
     for length in (1399, 1400):  # A GPU has other code for rows of whole vectors.
         kw.ops.softmax(scores[:, :length].copy(), -1)
     before = kw.stats().compilations
-    for length in range(1409, 1500, 7):
+    for length in range(1401, 1500, 7):
         kw.ops.softmax(scores[:, :length].copy(), -1)
     assert kw.stats().compilations == before
 

@@ -9,6 +9,7 @@ from kernwright.backends.simt.host.intervals import every
 from kernwright.backends.simt.host.ranges import Arguments, Ranges
 from kernwright.backends.simt.host.spans import byte_span
 from kernwright.backends.simt.interface import launch_values
+from kernwright.backends.simt.spreads import power_of_two
 from kernwright.backends.simt.target import VECTOR, Target
 from kernwright.errors import LimitError
 from kernwright.hardware.resources import SHORT_AXIS
@@ -17,7 +18,8 @@ from kernwright.ir.traversal import walk
 
 _INT32 = every(dtypes.int32)
 _KEPT_MULTIPLE = 128
-"""A length that is a multiple of this is likely a model's width, and gets code of its own."""
+"""A block that is a multiple of this is likely a model's width, and gets code of its own."""
+_LENGTH_CLASSES = (4, 16, 64, 256, 1024, 4096, SHORT_AXIS)
 
 
 class Subjects:
@@ -109,21 +111,33 @@ def _starts(node: ir.Node) -> Iterator[ir.Value]:
 
 
 def _axis_facts(axis: ir.Axis, ranges: Ranges) -> AxisFacts:
+    """A block was chosen, and is followed closely. A length may change at any launch."""
     low, high, factor = ranges.extent(axis)
     if isinstance(axis.bound, ir.Constant):
-        capacity = max(int(axis.bound.value), 1)
+        chosen = capacity = max(int(axis.bound.value), 1)
     else:
-        capacity = max(high, 1)
-        if capacity % _KEPT_MULTIPLE:
-            capacity = 1 << (capacity - 1).bit_length()
-        capacity = min(capacity, axis.capacity or capacity)
+        chosen = _block_class(ranges[_block_of(axis)].high) if axis.kind == "tile" else 0
+        capacity = next((x for x in _LENGTH_CLASSES if high <= x), high)
+        capacity = min(x for x in (capacity, chosen, axis.capacity) if x)
     short = capacity <= SHORT_AXIS
     return AxisFacts(
         capacity if short else None,
-        exact=short and low == capacity,
+        exact=short and low == capacity == chosen,
         aligned=factor % VECTOR == 0,
         may_be_empty=low <= 0,
     )
+
+
+def _block_of(axis: ir.Axis) -> ir.Value:
+    """The front end bounds a tile by its whole axis too, unless that is too long to work out."""
+    match axis.bound:
+        case ir.Elementwise(op="where", operands=(_, ir.Elementwise(op="min") as least, block)):
+            return block if least.operands[1] is block else axis.bound
+    return axis.bound
+
+
+def _block_class(block: int) -> int:
+    return block if block > 0 and block % _KEPT_MULTIPLE == 0 else power_of_two(block)
 
 
 def _alignment(tensor: ir.Tensor, array: Resident) -> tuple[bool, bool]:

@@ -67,7 +67,9 @@ def layer_norm(
             inverse_deviations[*rows] = inverse_deviation
 
 
-BY_ROWS = RowKernel(layer_norm, least_shared=1 << 13, revisits=True, writes_rows=True)
+BY_ROWS = RowKernel(
+    layer_norm, least_shared=1 << 13, revisits=True, writes_rows=True, fixed_rows=True
+)
 
 
 def prepare(

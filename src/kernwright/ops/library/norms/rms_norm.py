@@ -59,7 +59,7 @@ def rms_norm(
         y[*rows, k] = v if scale is None else v * broadcast(scale, x, rows, k)
 
 
-_ROWS = RowKernel(rms_norm, least_shared=1 << 14, revisits=True, writes_rows=True)
+_ROWS = RowKernel(rms_norm, least_shared=1 << 14, revisits=True, writes_rows=True, fixed_rows=True)
 
 
 def _prepare(

@@ -46,6 +46,8 @@ class RowKernel:
     """Whether its output is as large as its input."""
     always_in_parts: bool = False
     """Whether it takes `partials` even for rows of one part."""
+    fixed_rows: bool = False
+    """Whether a row is as long as a model is wide, and so is worth a shader of its own."""
     prefetch: int = 0
     """For a kernel that computes so long on each tile that the processor stops fetching ahead."""
 
@@ -78,8 +80,9 @@ class RowKernel:
         if not layout.rows or not layout.length:
             return lambda *arrays: None
         block = _block(layout, SPLITS)
-        if WORKGROUP_SIZE and block < layout.shape[layout.kept]:
-            block = power_of_two(block)  # It fills whole turns, and makes for few shaders.
+        if WORKGROUP_SIZE and (block < layout.shape[layout.kept] or not self.fixed_rows):
+            # It fills whole turns, and makes for few shaders.
+            block = power_of_two(block if SPLITS > 1 else max(block, 16))
         parts = divide(layout.shape[layout.kept], block)
         alone = SPLITS == 1 and layout.rows * layout.length < 2 * self.least_shared
         options = Options(
