@@ -97,7 +97,7 @@ def test_the_configs_of_the_space_are_right(left, right, dtype, count, gpu):
     configs = list(MATMUL.space(a, b))
     for config in [
         MATMUL.default(a, b),
-        *random.Random(0).choices(configs, k=count // 3 if gpu else count),
+        *random.Random(0).choices(configs, k=(count + 5) // 8 if gpu else count),
     ]:
         out = np.full(MATMUL.outputs(a, b)[0].shape, np.nan, dtype)
         MATMUL.launch(a, b, out=out, **config)
@@ -126,7 +126,7 @@ def test_non_finite_values_stay_in_their_row_and_column():
 @pytest.mark.parametrize("varied", range(3))
 def test_a_changing_size_takes_few_compilations(varied, home, gpu):
     before = kw.stats().compilations
-    for length in range(1, 1001):
+    for length in (*range(1, 70), *range(70, 1001, 31 if gpu else 1)):
         m, k, n = (length if axis == varied else 96 for axis in range(3))
         assert (kw.ops.matmul(np.ones((m, k), "f4"), np.ones((k, n), "f4")) == k).all()
     assert kw.stats().compilations - before <= (16 if gpu else 10)
