@@ -2,7 +2,7 @@
 
 Once the turns are spent, each loop runs once. So a thread ends with a short loop whose length the
 compiler cannot know, and reports in the status if that was cut short. The host then runs the phase
-again, with the bodies of the innermost loops written out several times.
+again: in `stretches`, or else with the bodies of the innermost loops written out several times.
 """
 
 from dataclasses import replace
@@ -31,6 +31,14 @@ class Status(NamedTuple):
 
 
 FRESH_STATUS = Status(unmet=0, cut_short=0, probe_turns=4)
+
+
+def stretch_lengths(cap: int) -> list[int]:
+    """The turns of an outermost loop to try in one dispatch, down to a single one."""
+    lengths = [1 << (cap // 2).bit_length() - 1]
+    while lengths[-1] > 1:
+        lengths.append(max(lengths[-1] // GROWTH, 1))
+    return lengths
 
 
 def watch(shader: simt.Shader, repeats: int, function: ir.Function, cap: int) -> simt.Shader:

@@ -1,22 +1,27 @@
 """Running one phase, and learning from its status how that went."""
 
+import contextlib
+import functools
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from kernwright.backends import failures
-from kernwright.backends.simt.host import loop_cap
+from kernwright.backends.simt.host import loop_cap, stretches
 from kernwright.backends.simt.host.analysis import Subjects
 from kernwright.backends.simt.host.planning import Plan, Planner
 from kernwright.backends.simt.host.queue import Queue
 from kernwright.backends.simt.host.ranges import Arguments
 from kernwright.backends.simt.host.shaders import Shaders
 from kernwright.backends.simt.host.spans import byte_span
+from kernwright.errors import LimitError
 from kernwright.ir import nodes as ir
 
 _MOST_PLANS = 1024
 _WORD = 4
+_Saved: TypeAlias = list[tuple[Any, int, Any, int]]
+"""An allocation and an offset in it, and a copy of so many bytes from there."""
 
 
 class Ready(NamedTuple):
@@ -45,21 +50,65 @@ class PhaseRunner:
 
     def run(self, key: Hashable, arguments: Arguments) -> Ready | None:
         """`key` is equal for arguments that differ only in where they are allocated."""
-        try:
-            ready = self._plans[key]
-        except KeyError:
-            ready = self._prepare(key, arguments, repeats=1)
-        if ready is None:
+        if (ready := self._ready(key, arguments)) is None:
             return None
         saved = self._save(arguments) if ready.plan.code.watches_loops else []
-        while (status := self._attempt(ready, arguments)).cut_short:
-            for allocation, offset, copy, size in saved:
-                self._queue.copy(copy, 0, allocation, offset, size)
+        while not self._completes(ready, arguments):
+            self._restore(saved)
+            if ready.repeats == 1 and self._completes_in_stretches(key, arguments, saved):
+                break
             ready = self._prepare(key, arguments, ready.repeats * loop_cap.GROWTH)
             assert ready is not None
-        if status.unmet:
-            raise failures.unmet(self._subjects.requirements[status.unmet - 1], arguments)
         return ready
+
+    def _ready(self, key: Hashable, arguments: Arguments) -> Ready | None:
+        try:
+            return self._plans[key]
+        except KeyError:
+            return self._prepare(key, arguments, repeats=1)
+
+    def _completes(self, ready: Ready | None, arguments: Arguments) -> bool:
+        """Run it once. False if the driver cut its loops short."""
+        status = self._attempt(ready, arguments) if ready else loop_cap.FRESH_STATUS
+        if status.unmet and not status.cut_short:
+            raise failures.unmet(self._subjects.requirements[status.unmet - 1], arguments)
+        return not status.cut_short
+
+    @functools.cached_property
+    def _stretched(self) -> "tuple[stretches.Stretched, PhaseRunner] | None":
+        if (stretched := stretches.stretch(self._subjects)) is None:
+            return None
+        return stretched, PhaseRunner(stretched.function, self._queue, self._shaders)
+
+    def _completes_in_stretches(self, key: Hashable, arguments: Arguments, saved: _Saved) -> bool:
+        """Try ever shorter stretches. If none will do, the outputs are left as they were saved."""
+        if self._stretched is None:
+            return False
+        stretched, runner = self._stretched
+        if (given := stretched.arguments(arguments, self._queue.allocate)) is None:
+            return False
+        for length in loop_cap.stretch_lengths(self._queue.target.loop_cap or 0):
+            # The temporaries may take too many bindings, and unrolling needs none.
+            with contextlib.suppress(LimitError):
+                if runner._runs_all_stretches(key, given, length):
+                    return True
+            self._restore(saved)
+        return False
+
+    def _runs_all_stretches(self, key: Hashable, arguments: Arguments, length: int) -> bool:
+        def completes(first: int, turns: int) -> bool:
+            given = {**arguments, stretches.FIRST: first, stretches.LENGTH: turns}
+            return self._completes(self._ready((key, first, turns), given), given)
+
+        flag, unfinished = arguments[stretches.UNFINISHED].allocation, np.ones(1, np.int32)
+        done = 0
+        while unfinished[0]:
+            flag.write(0, np.zeros_like(unfinished))
+            if not completes(done, length):
+                return False
+            flag.read(0, unfinished)
+            done += length
+        return completes(done, 0)
 
     def _prepare(self, key: Hashable, arguments: Arguments, repeats: int) -> Ready | None:
         queue, ready = self._queue, None
@@ -82,7 +131,7 @@ class PhaseRunner:
         allocations[ready.plan.status].read(0, words)
         return loop_cap.Status(*words.tolist())
 
-    def _save(self, arguments: Arguments) -> list[tuple[Any, int, Any, int]]:
+    def _save(self, arguments: Arguments) -> _Saved:
         """Copy all that the phase writes to: a run that is cut short may store to wrong places."""
         saved = []
         for array in (arguments[tensor] for tensor in self._subjects.written):
@@ -93,3 +142,7 @@ class PhaseRunner:
                 self._queue.copy(array.allocation, low, copy, 0, size)
                 saved.append((array.allocation, low, copy, size))
         return saved
+
+    def _restore(self, saved: _Saved) -> None:
+        for allocation, offset, copy, size in saved:
+            self._queue.copy(copy, 0, allocation, offset, size)
