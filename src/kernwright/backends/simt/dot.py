@@ -17,7 +17,7 @@ from kernwright.backends.simt.layout import product_shape
 from kernwright.backends.simt.plan import Plan, Product
 from kernwright.backends.simt.product_layout import COLUMNS, INNER, ROWS
 from kernwright.backends.simt.spreads import Spread, capacity, divide_up, power_of_two
-from kernwright.backends.simt.staging import stage
+from kernwright.backends.simt.staging import Pending, stage
 from kernwright.backends.simt.sweeps import Chunk, Position, Range, slots_of
 from kernwright.backends.simt.target import VECTOR
 from kernwright.backends.simt.tracing import reach
@@ -91,12 +91,12 @@ class _Terms:
             depth = self.staged_depth(staged)
             with self.parts("slab", start, terms, depth) as (first, slab):
                 readers = [self.in_place(side, first) for side in sides]
-                stores: list[simt.Statement] = []
+                stores: list[Pending] = []
                 for side in staged:
                     readers[side] = self.staged(side, first, depth, stores)
                 builder.sync()
-                for store in stores:
-                    builder.emit(store)
+                for condition, store in stores:
+                    builder.emit_if(condition, store)
                 builder.sync()
                 sums.add_range(slab, *readers)
         elif depth := self.fetched_depth():
@@ -194,9 +194,7 @@ class _Terms:
         contiguous, itemsize = int(self.shape.right == COLUMNS), self.shape.right_itemsize
         fetching.fetch(self.evaluator, self.dot.right, sides, contiguous, itemsize, sink)
 
-    def staged(
-        self, side: int, first: simt.Value, depth: int, stores: list[simt.Statement]
-    ) -> Reader:
+    def staged(self, side: int, first: simt.Value, depth: int, stores: list[Pending]) -> Reader:
         evaluator, spread = self.evaluator, self.spreads[side]
         along_sums = (self.shape.left if side == ROWS else self.shape.right) == INNER
         order = 1 if side == ROWS else -1

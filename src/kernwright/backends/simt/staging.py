@@ -1,6 +1,7 @@
 """Copying a slab of a product's operand to workgroup memory, with all threads at once."""
 
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from kernwright.backends.simt import assignments
 from kernwright.backends.simt import nodes as simt
@@ -12,6 +13,8 @@ from kernwright.backends.simt.target import VECTOR
 from kernwright.ir import nodes as ir
 
 _SLOTS = 16
+Pending: TypeAlias = tuple[simt.Value, simt.Store]
+"""A store, after the condition on which it is to be made."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +57,7 @@ def stage(
     sizes: tuple[int, ...],
     contiguous: int,
     padded_rows: int,
-) -> tuple[Slab, list[simt.Statement]]:
+) -> tuple[Slab, list[Pending]]:
     """Also gives the stores that are yet to be made, once all threads are done with the last slab.
 
     So the loads are all under way while the threads wait for each other.
@@ -79,18 +82,17 @@ def stage(
 
     if looped := any(spread.looped for spread in spreads):
         builder.sync()
-    pending: list[simt.Statement] = []
+    pending: list[Pending] = []
     with sweeper.chunks(local, spreads) as chunk:
         for point in chunk.points():
             if not point[contiguous].lane:
                 points = assignments.vector_at(chunk, point, contiguous) if in_vectors else [point]
                 store = simt.Store(buffer, slab.index(builder, point), (*map(value_at, points),))
                 real = assignments.is_real(evaluator, point, spreads)
-                with builder.block() as guarded:
+                if looped:
                     builder.emit_if(real, store)
-                pending += guarded
-        while looped and pending:
-            builder.emit(pending.pop(0))
+                else:
+                    pending.append((real, store))
     return slab, pending
 
 

@@ -41,9 +41,10 @@ def arrays(*shapes, dtype=kw.float32):
 @pytest.mark.parametrize("device", DEVICES)
 def test_the_manifests_tunables_are_all_in_the_space(device, shared):
     manifest = json.loads((shared / "data/manifests/matmul.bench.json").read_text())
-    call = make_call(MATMUL.name, arrays((64, 64), (64, 64)), device=device)
     assert len(manifest["tunableSpace"]) == 4
     for key, values in manifest["tunableSpace"].items():
+        rows = 1 if "GEMV" in key else 64
+        call = make_call(MATMUL.name, arrays((rows, 64), (64, 64)), device=device)
         assert call.default_config()[key] in values
         assert set(values) <= set(call.space().values[key])
 

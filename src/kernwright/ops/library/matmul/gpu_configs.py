@@ -19,7 +19,11 @@ _MANY_RESULTS = 256 * 128 * 64
 
 def default(problem: Problem, workgroups: Workgroups) -> Config:
     staged = problem.m > FEW_ROWS and not workgroups.software
-    variant = "matrix-vector" if problem.along_sums else "staged" if staged else "direct"
+    # A software adapter loads `a` cheaply only where its threads lie along the columns.
+    shares_rows = workgroups.software and problem.m > 2 and problem.n >= SOFTWARE_THREADS
+    variant = "staged" if staged else "direct"
+    if problem.along_sums and not shares_rows:
+        variant = "matrix-vector"
     results = problem.batch * problem.m * problem.n
     if workgroups.software:
         brief = problem.m > VECTOR and results * problem.k < _BRIEF_WORK
@@ -39,14 +43,13 @@ def default(problem: Problem, workgroups: Workgroups) -> Config:
 
 
 def space(problem: Problem, workgroups: Workgroups) -> Space:
-    variants = ["matrix-vector"] if problem.along_sums else ["direct", "staged"]
-    return Space(
-        {
-            "VARIANT": variants,
-            "TILE": [4, 8, 16],
-            "WORKGROUP_SIZE": workgroup_sizes(workgroups),
-            "GEMV_TARGET_BLOCKS": [256, 512, 1024],
-            "SUBGROUP_MATRIX_SPLIT_K": [1, 2, 4, 8, 16],
-            "SUBGROUP_MATRIX_SPLITK_TARGET_WGS": [256, 512, 1024],
-        }
-    )
+    """Keys that cannot affect this product keep their default."""
+    values = {name: [value] for name, value in default(problem, workgroups).items()}
+    values["VARIANT"] = ["direct", "matrix-vector" if problem.along_sums else "staged"]
+    values["TILE"], values["WORKGROUP_SIZE"] = [4, 8, 16], workgroup_sizes(workgroups)
+    if problem.m == 1 or problem.along_sums:
+        values["GEMV_TARGET_BLOCKS"] = [256, 512, 1024]
+    if problem.m > 1:
+        values["SUBGROUP_MATRIX_SPLIT_K"] = [1, 2, 4, 8, 16]
+        values["SUBGROUP_MATRIX_SPLITK_TARGET_WGS"] = [256, 512, 1024]
+    return Space(values)
