@@ -39,9 +39,6 @@ class Resources:
             self._uniforms[field] = self._builder.input(name, simt.Uniform(dtype, field))
         return self._uniforms[field]
 
-    def is_given(self, value: ir.Value) -> bool:
-        return value in self._numbers
-
     def given(self, value: ir.Value, dtype: DType) -> simt.Value:
         """A launch value, in the dtype in which the shader holds it."""
         if isinstance(value, ir.Size) and dtype == dtypes.int32:

@@ -3,8 +3,8 @@ import pytest
 
 import kernwright as kw
 from kernwright.backends.simt.facts import AxisFacts
-from kernwright.backends.simt.host.analysis import Subjects, find_facts
-from kernwright.backends.simt.target import Target
+from kernwright.backends.simt.host.analysis import Subjects
+from kernwright.backends.simt.host.ranges import Ranges
 from kernwright.errors import LimitError
 from kernwright.ir import nodes as ir
 from kernwright.language.translate import translate
@@ -19,9 +19,8 @@ def array(*shape, dtype=kw.float32):
 def analysed(kernel, *args):
     given = dict(zip((p.name for p in kernel._parameters), args, strict=True))
     function = translate(kernel._source, kernel._parameters, given, (16384,)).function
-    return function, find_facts(
-        function, dict(zip(function.parameters, args, strict=True)), Target()
-    )
+    arguments = dict(zip(function.parameters, args, strict=True))
+    return function, Subjects(function).facts(arguments, Ranges(function, arguments))
 
 
 def axes(kernel, *args):

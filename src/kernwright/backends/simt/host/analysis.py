@@ -10,7 +10,7 @@ from kernwright.backends.simt.host.ranges import Arguments, Ranges
 from kernwright.backends.simt.host.spans import byte_span
 from kernwright.backends.simt.interface import launch_values
 from kernwright.backends.simt.spreads import power_of_two
-from kernwright.backends.simt.target import VECTOR, Target
+from kernwright.backends.simt.target import VECTOR
 from kernwright.errors import LimitError
 from kernwright.hardware.resources import SHORT_AXIS
 from kernwright.ir import nodes as ir
@@ -84,11 +84,6 @@ class Subjects:
                     first.setdefault(memory, number), memory in written, *_alignment(tensor, array)
                 )
         return facts
-
-
-def find_facts(function: ir.Function, arguments: Arguments, target: Target) -> Facts:
-    """The facts of a launch whose tensors each fit one binding."""
-    return Subjects(function).facts(arguments, Ranges(function, arguments))
 
 
 def _defined(node: ir.Node) -> Iterator[ir.Value]:
