@@ -14,6 +14,7 @@ from .test_sparse import operands as sparse_operands
 
 pytestmark = [pytest.mark.cpu_only, pytest.mark.webgpu]  # Each test names its own device.
 DEVICES = ["webgpu", "webgpu:portable"]
+ONE_BY_DEFAULT = ["webgpu:portable", pytest.param("webgpu", marks=pytest.mark.slow)]
 
 
 @pytest.fixture
@@ -62,7 +63,7 @@ def test_tiles_and_threads_change_the_shader_and_the_grid(device, key, values, l
     ] * len(values)
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("device", ONE_BY_DEFAULT)
 def test_a_vectors_sums_are_split_to_reach_the_target(device, launched):
     inputs = arrays((1, 4096), (4096, 1024), dtype=kw.float16)
     for target in (16, 32, 64):
@@ -71,9 +72,10 @@ def test_a_vectors_sums_are_split_to_reach_the_target(device, launched):
     assert len(launched(inputs, device, GEMV_TARGET_BLOCKS=1)) == 1
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("device", ONE_BY_DEFAULT)
 def test_a_batchs_sums_are_split_up_to_the_target_and_the_most_parts(device, launched):
-    inputs = arrays((2, 2, 8192), (2, 8192, 128))
+    terms = 8192 if device == "webgpu" else 1024  # A software adapter's parts are longer.
+    inputs = arrays((2, 2, terms), (2, terms, 128))
 
     def parts(most, target):
         config = {"SUBGROUP_MATRIX_SPLIT_K": most, "SUBGROUP_MATRIX_SPLITK_TARGET_WGS": target}
@@ -104,7 +106,7 @@ SPLIT_CALLS = {
 
 
 @pytest.mark.parametrize("op", SPLIT_CALLS)
-@pytest.mark.parametrize("device", [DEVICES[0], pytest.param(DEVICES[1], marks=pytest.mark.slow)])
+@pytest.mark.parametrize("device", ONE_BY_DEFAULT)
 def test_split_sums_get_their_epilogue_once(device, op, launched):
     attributes = {"alpha": 0.02, "activation": "Tanh"} if "Gemm" in op else None
     assert len(launched(SPLIT_CALLS[op](), device, op, attributes)) == 2
