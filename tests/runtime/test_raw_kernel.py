@@ -209,6 +209,7 @@ def test_a_shader_as_people_write_them(shader, extensions, encoding, unused, cap
         ("", "", {"grid": 65536}, LimitError, "65,536 workgroups .* limit is 65,535"),
         ("", "", {"grid": 1.5}, ArgumentError, "grid= must count the workgroups"),
         ("", "", {"device": "cpu"}, DeviceError, "cannot run on cpu"),
+        ("", "", {"device": "wgsl-export"}, DeviceError, "only tile kernels are exported"),
         ("struct", "enable f16; struct", {}, LimitError, "mine.wgsl:1: this device has no f16"),
         ("n: u32,", "n: u32, m: u32, k: u32, j: u32,", {}, ArgumentError, "given 2 arrays and 2 n"),
         ("scale: f32", "scale: f32, rest: array<vec4f, 9>", {}, ArgumentError, "and 40 numbers"),

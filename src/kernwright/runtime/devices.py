@@ -17,7 +17,7 @@ from kernwright.runtime.cache import cached_code
 if TYPE_CHECKING:
     from kernwright.backends.webgpu.recording_device import RecordingDevice
 
-_RECORDER = "wgsl-export"
+RECORDER = "wgsl-export"
 _NAMES = ("cpu", "interpreter", "webgpu", "cuda", "cuda-emulator")
 current_default: ContextVar[str] = ContextVar("default_device", default="cpu")
 
@@ -156,7 +156,7 @@ def _open(name: str) -> CompilingDevice | Interpreter:
     if kind == "webgpu":
         device: ResidentDevice = _webgpu().open_device(name, cached_code)
         return device
-    if kind == _RECORDER:
+    if kind == RECORDER:
         return get_recorder(variant or None)
     if kind in _NAMES[3:]:
         raise DeviceError(f"this version of Kernwright has no {kind} back end")
@@ -169,11 +169,11 @@ def get_recorder(name: str | None) -> "RecordingDevice":
     from kernwright.backends.webgpu.recording_device import RecordingDevice
 
     if name is None:
-        return RecordingDevice(_RECORDER, None, cached_code)
+        return RecordingDevice(RECORDER, None, cached_code)
     if not isinstance(name, str) or name.partition(":")[0] != "webgpu":
         raise DeviceError(f"cannot make WGSL for {name!r}; name a webgpu device, or none")
     return RecordingDevice(
-        f"{_RECORDER}:{name}", _webgpu().open_device(name, cached_code), cached_code
+        f"{RECORDER}:{name}", _webgpu().open_device(name, cached_code), cached_code
     )
 
 

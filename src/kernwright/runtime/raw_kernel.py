@@ -20,7 +20,7 @@ from kernwright.errors import ArgumentError, DeviceError, InputError, KernelErro
 from kernwright.files.text import read_text
 from kernwright.runtime import torch_tensors
 from kernwright.runtime.array import Array
-from kernwright.runtime.devices import current_default, get_device
+from kernwright.runtime.devices import RECORDER, current_default, get_device
 from kernwright.runtime.raw_replays import Replay, replay_key
 from kernwright.runtime.resident import ResidentArray
 from kernwright.runtime.statistics import count_compilation
@@ -100,6 +100,8 @@ class RawKernel:
                 (x for x in placed if x.startswith("webgpu")), current_default.get("webgpu")
             )
         device = get_device(name)
+        if name.startswith(RECORDER):
+            raise DeviceError(f"{self._name} is written by hand; only tile kernels are exported")
         if not name.startswith("webgpu"):
             raise DeviceError(
                 f"{self._name} is WGSL, which cannot run on {name}; choose the device webgpu"

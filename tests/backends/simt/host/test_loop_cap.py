@@ -110,7 +110,10 @@ def test_a_long_loop_around_a_product_runs_in_stretches(capped):
     expected, device = out + a @ b, capped()
     product(a, b, out, device=device.name)
     assert np.array_equal(out, expected)
-    assert len(device.dispatched) > 3001 // 16 // CAP + 4
+    with_failed_attempts = len(device.dispatched)
+    product(a, b, out, device=device.name)
+    assert np.array_equal(out, expected + a @ b)
+    assert 2 < len(device.dispatched) - with_failed_attempts < with_failed_attempts
 
 
 @pytest.mark.parametrize("step", [3, -2])

@@ -33,9 +33,9 @@ class Status(NamedTuple):
 FRESH_STATUS = Status(unmet=0, cut_short=0, probe_turns=4)
 
 
-def stretch_lengths(cap: int) -> list[int]:
+def stretch_lengths(longest: int) -> list[int]:
     """The turns of an outermost loop to try in one dispatch, down to a single one."""
-    lengths = [1 << (cap // 2).bit_length() - 1]
+    lengths = [1 << longest.bit_length() - 1]
     while lengths[-1] > 1:
         lengths.append(max(lengths[-1] // GROWTH, 1))
     return lengths

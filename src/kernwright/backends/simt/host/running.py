@@ -47,12 +47,16 @@ class PhaseRunner:
     def __init__(self, phase: ir.Function, queue: Queue, shaders: Shaders) -> None:
         self._subjects, self._queue, self._shaders = Subjects(phase), queue, shaders
         self._plans: dict[Hashable, Ready | None] = {}
+        self._lengths: dict[Hashable, int] = {}
+        """For the keys that run in stretches, the turns in each."""
 
     def run(self, key: Hashable, arguments: Arguments) -> Ready | None:
         """`key` is equal for arguments that differ only in where they are allocated."""
         if (ready := self._ready(key, arguments)) is None:
             return None
         saved = self._save(arguments) if ready.plan.code.watches_loops else []
+        if key in self._lengths and self._completes_in_stretches(key, arguments, saved):
+            return ready
         while not self._completes(ready, arguments):
             self._restore(saved)
             if ready.repeats == 1 and self._completes_in_stretches(key, arguments, saved):
@@ -87,10 +91,13 @@ class PhaseRunner:
         stretched, runner = self._stretched
         if (given := stretched.arguments(arguments, self._queue.allocate)) is None:
             return False
-        for length in loop_cap.stretch_lengths(self._queue.target.loop_cap or 0):
+        cap = self._queue.target.loop_cap
+        assert cap is not None
+        for length in loop_cap.stretch_lengths(self._lengths.pop(key, cap // 2)):
             # The temporaries may take too many bindings, and unrolling needs none.
             with contextlib.suppress(LimitError):
                 if runner._runs_all_stretches(key, given, length):
+                    self._lengths[key] = length
                     return True
             self._restore(saved)
         return False
@@ -115,7 +122,7 @@ class PhaseRunner:
         if plan := Planner(self._subjects, arguments, queue.target).plan(self._shaders, repeats):
             ready = Ready(plan, queue.pipeline(plan.code.text, plan.code.interface), repeats)
         if len(self._plans) >= _MOST_PLANS:
-            self._plans = {}
+            self._plans, self._lengths = {}, {}
         self._plans[key] = ready
         return ready
 
