@@ -56,12 +56,22 @@ def pytest_runtest_call(item):
         raise
 
 
+def is_another_gpus_seed(item):
+    """A random kernel takes a second to compile, so each runs on just one of the WebGPU devices."""
+    gpus, given = ["webgpu", *webgpu_variants()], item.callspec.params
+    return "seed" in given and given["device"] in set(gpus) - {gpus[given["seed"] % len(gpus)]}
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Without --all, each variant, and WebGPU, runs a fixed sample of the tests."""
-    here = os.path.dirname(__file__)
+    here, left_out = os.path.dirname(__file__), set()
     for item in items:
         if item.path.is_relative_to(here) and "device" in item.fixturenames:
             one_in = SAMPLE_ONE_IN.get(item.callspec.params["device"], 1)
-            if zlib.crc32(item.name.encode()) % one_in:
+            if is_another_gpus_seed(item):
+                left_out.add(item)
+            elif zlib.crc32(item.name.encode()) % one_in:
                 item.add_marker(pytest.mark.slow)
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
