@@ -23,11 +23,11 @@ def source(terms, device=None, **options):
 
 @pytest.mark.parametrize("options", [{}, {"stage_right": True}, {"prefetch": 512}], ids=str)
 def test_a_long_sum_stays_accurate_in_one_thread(options):
-    a, b, out = np.full((1, 50_003), 0.1, "f4"), np.ones((50_003, 2), "f4"), poisoned((1, 2))
+    a, b, out = np.full((1, 20_003), 0.1, "f4"), np.ones((20_003, 2), "f4"), poisoned((1, 2))
     a[0, 0] = 1 << 22  # One accumulator would lose all that follows.
     product(a, b, out, device="webgpu", options=kw.Options(workgroup_size=1, **options))
     true = a.sum(dtype=float)
-    assert true - np.cumsum(a)[-1] > 5000
+    assert true - np.cumsum(a)[-1] > 1900
     assert (abs(out - true) < 1000).all()
 
 

@@ -18,6 +18,8 @@ _MOST_ACCUMULATORS = 128
 _SOFTWARE_ACCUMULATORS = 256
 """They lie in memory anyway. More only take longer to compile."""
 _SOFTWARE_ROWS = 32
+_SHARED_SUMS = 32
+"""The accumulators of a thread that lies along the sums. Each is added up across the threads."""
 _LONGEST_SIDE = 256
 """Of a staged block. Four terms of two such sides fit any workgroup's memory."""
 _LINE_THREADS = 32
@@ -67,7 +69,7 @@ def _direct(m: int, k: int, n: int, tile: int, threads: int, software: bool) -> 
 def _matrix_vector(m: int, k: int, n: int, tile: int, threads: int, software: bool) -> _Tiling:
     along = 1 if k <= 16 else SOFTWARE_THREADS if k <= 256 or software else _LINE_THREADS
     across = max(min(threads // along, n // tile), 1) if k <= 4096 else 1
-    return _Tiling(min(m, FEW_ROWS, _MOST_ACCUMULATORS // tile), min(tile, n), 1, across)
+    return _Tiling(min(m, _SHARED_SUMS // tile), min(tile, n), 1, across)
 
 
 _TILINGS = {"direct": _direct, "staged": _staged, "matrix-vector": _matrix_vector}
