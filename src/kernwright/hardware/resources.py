@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 SHORT_AXIS = 16384
 """On the CPU, a `:` axis up to this length may be buffered; a longer one is streamed."""
+VECTOR = 4
+"""The elements that a GPU's thread moves at once, where they are aligned."""
 
 
 @dataclass(frozen=True, slots=True)

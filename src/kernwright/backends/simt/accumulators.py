@@ -10,7 +10,7 @@ from kernwright.backends.simt.evaluation import Evaluator
 from kernwright.backends.simt.product_layout import COLUMNS, INNER, ROWS
 from kernwright.backends.simt.spreads import Spread, capacity
 from kernwright.backends.simt.sweeps import Chunk, Position, Range, slots_of
-from kernwright.backends.simt.target import VECTOR
+from kernwright.hardware.resources import VECTOR
 
 Reader: TypeAlias = Callable[[Position, int], simt.Value]
 """Gives an operand's value for a term and one of this thread's rows, or columns."""

@@ -10,7 +10,7 @@ from kernwright.backends.simt.evaluation import Evaluator
 from kernwright.backends.simt.homes import Memory, Registers, stored_as
 from kernwright.backends.simt.spreads import Spread, capacity
 from kernwright.backends.simt.sweeps import Chunk, Point, slots_of
-from kernwright.backends.simt.target import VECTOR
+from kernwright.hardware.resources import VECTOR
 from kernwright.ir import nodes as ir
 
 

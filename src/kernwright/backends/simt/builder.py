@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from kernwright import dtypes
 from kernwright.backends.simt import nodes as simt
-from kernwright.backends.simt.target import VECTOR
 from kernwright.dtypes import DType
+from kernwright.hardware.resources import VECTOR
 from kernwright.ir import nodes as ir
 from kernwright.ir import scalars
 

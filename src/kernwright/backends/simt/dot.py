@@ -16,11 +16,12 @@ from kernwright.backends.simt.homes import Registers
 from kernwright.backends.simt.layout import product_shape
 from kernwright.backends.simt.plan import Plan, Product
 from kernwright.backends.simt.product_layout import COLUMNS, INNER, ROWS
-from kernwright.backends.simt.spreads import Spread, capacity, divide_up, power_of_two
+from kernwright.backends.simt.spreads import Spread, capacity
 from kernwright.backends.simt.staging import Pending, stage
 from kernwright.backends.simt.sweeps import Chunk, Position, Range, slots_of
-from kernwright.backends.simt.target import VECTOR
 from kernwright.backends.simt.tracing import reach
+from kernwright.hardware.resources import VECTOR
+from kernwright.hardware.sizes import divide, power_of_two
 from kernwright.ir import nodes as ir
 
 _DEFAULT_DEPTH = 16
@@ -172,7 +173,7 @@ class _Terms:
             width = sum(self.spreads[side].span for side in staged) * self.dot.dtype.itemsize
             depth = max(min(_DEFAULT_DEPTH, power_of_two(room // width + 1) // 2), VECTOR)
         turn = self.spreads[INNER].span
-        return divide_up(min(depth, capacity(self.inner.facts)), turn) * turn
+        return divide(min(depth, capacity(self.inner.facts)), turn) * turn
 
     def fetched_depth(self) -> int:
         """0 if nothing is fetched."""
@@ -183,7 +184,7 @@ class _Terms:
         least = fetching.LINE_BYTES // shape.right_itemsize if shape.right == INNER else 1
         terms = ahead // (self.spreads[COLUMNS].span * shape.right_itemsize)
         turn = math.lcm(self.spreads[INNER].span, VECTOR)
-        return divide_up(max(terms, least), turn) * turn
+        return divide(max(terms, least), turn) * turn
 
     def fetch(self, first: simt.Value, depth: int, sink: simt.Variable) -> None:
         columns, width = self.evaluator.range(self.dot.shape[1]), self.spreads[COLUMNS].span

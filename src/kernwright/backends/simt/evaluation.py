@@ -9,9 +9,10 @@ from kernwright.backends.simt.facts import Facts
 from kernwright.backends.simt.homes import Evictions, Memory, Registers
 from kernwright.backends.simt.resources import Resources
 from kernwright.backends.simt.sweeps import Point, Position, Range, Sweeper
-from kernwright.backends.simt.target import VECTOR, Target
+from kernwright.backends.simt.target import Target
 from kernwright.backends.simt.tracing import follows, varies
 from kernwright.dtypes import DType
+from kernwright.hardware.resources import VECTOR
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
 from kernwright.ir.traversal import requirements

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from kernwright.backends.simt import nodes as simt
 from kernwright.backends.simt.evaluation import Evaluator
 from kernwright.backends.simt.sweeps import Position, Range
-from kernwright.backends.simt.target import VECTOR
+from kernwright.hardware.resources import VECTOR
 from kernwright.ir import nodes as ir
 
 LINE_BYTES = 64

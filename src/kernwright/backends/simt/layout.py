@@ -12,17 +12,12 @@ from kernwright.backends.simt import product_layout
 from kernwright.backends.simt.facts import Facts
 from kernwright.backends.simt.plan import Plan, Product, Task
 from kernwright.backends.simt.product_layout import COLUMNS, INNER, ROWS
-from kernwright.backends.simt.spreads import (
-    Spread,
-    capacity,
-    deal,
-    in_teams,
-    power_of_two,
-    used_bits,
-)
-from kernwright.backends.simt.target import VECTOR, Target
+from kernwright.backends.simt.spreads import Spread, capacity, deal, in_teams, used_bits
+from kernwright.backends.simt.target import Target
 from kernwright.backends.simt.tracing import reach, reach_of_task
 from kernwright.errors import LimitError
+from kernwright.hardware.resources import VECTOR
+from kernwright.hardware.sizes import power_of_two
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
 

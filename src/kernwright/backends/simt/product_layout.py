@@ -5,16 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kernwright.backends.simt.facts import AxisFacts
-from kernwright.backends.simt.spreads import (
-    Spread,
-    capacity,
-    divide_up,
-    power_of_two,
-    take_threads,
-    used_bits,
-)
-from kernwright.backends.simt.target import VECTOR, Target
+from kernwright.backends.simt.spreads import Spread, capacity, take_threads, used_bits
+from kernwright.backends.simt.target import Target
 from kernwright.errors import LimitError
+from kernwright.hardware.resources import VECTOR
+from kernwright.hardware.sizes import divide, power_of_two
 from kernwright.ir.options import Options
 
 ROWS, COLUMNS, INNER = range(3)
@@ -48,7 +43,7 @@ def register_tile(options: Options, target: Target) -> tuple[int, int]:
 def threads_wanted(shape: Shape, options: Options, target: Target) -> list[int]:
     """Along the rows and the columns, to cover them in one chunk."""
     tile = register_tile(options, target)
-    wanted = [power_of_two(divide_up(capacity(shape.axes[x]), tile[x])) for x in (ROWS, COLUMNS)]
+    wanted = [power_of_two(divide(capacity(shape.axes[x]), tile[x])) for x in (ROWS, COLUMNS)]
     # A software adapter's loads cost a fifth if all threads make the same, so they share the rows.
     if target.software and not options.register_rows:
         wanted = [1, max(wanted[COLUMNS], min(power_of_two(capacity(shape.axes[COLUMNS])), 8))]
@@ -72,7 +67,7 @@ def deal_product(
     along_sums = INNER in (shape.left, shape.right) and axes[INNER].aligned
     terms = options.unroll or (VECTOR if along_sums or target.software else 1)
     vector = VECTOR if along_sums and terms % VECTOR == 0 else 1
-    useful = 1 if fixed else power_of_two(divide_up(capacity(axes[INNER]), 2 * terms))
+    useful = 1 if fixed else power_of_two(divide(capacity(axes[INNER]), 2 * terms))
     if options.stage_left or options.stage_right:  # A turn must not outgrow the slab.
         useful = min(useful, power_of_two((options.depth or 0) // terms + 1) // 2 or 1)
     wanted.append(min(available // math.prod(wanted), useful))
@@ -86,7 +81,7 @@ def deal_product(
     spreads[INNER] = Spread(*places[INNER], vector, terms // vector, looped=True)
 
     tile = register_tile(options, target)
-    need = [divide_up(capacity(axes[x]), places[x][0]) for x in (ROWS, COLUMNS)]
+    need = [divide(capacity(axes[x]), places[x][0]) for x in (ROWS, COLUMNS)]
     need = [fixed[axis].slots if axis in fixed else count for axis, count in enumerate(need)]
     # A tile that outgrows the default registers a little is better off there than in memory.
     chosen = not fixed and (options.register_rows or options.register_columns)

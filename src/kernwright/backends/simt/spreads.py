@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kernwright.backends.simt.facts import AxisFacts
-from kernwright.backends.simt.target import VECTOR
+from kernwright.hardware.resources import VECTOR
+from kernwright.hardware.sizes import divide, power_of_two
 
 LONG = 1 << 30
 """Stands for the capacity of a long axis."""
@@ -47,15 +48,6 @@ def capacity(facts: AxisFacts) -> int:
     return facts.capacity or LONG
 
 
-def divide_up(size: int, parts: int) -> int:
-    return -(-size // parts)
-
-
-def power_of_two(size: int) -> int:
-    """The least that is no less than `size`."""
-    return 1 << (max(size, 1) - 1).bit_length()
-
-
 def used_bits(spreads: Iterable[Spread]) -> int:
     return sum(spread.bits for spread in spreads)
 
@@ -95,7 +87,7 @@ def deal(
         x for x in dict.fromkeys([*contiguous, *reversed(range(len(axes)))]) if x not in spreads
     ]
     vectors = {x: width if x in contiguous[:2] and axes[x].aligned else 1 for x in order}
-    wanted = {x: power_of_two(divide_up(capacity(axes[x]), vectors[x])) for x in order}
+    wanted = {x: power_of_two(divide(capacity(axes[x]), vectors[x])) for x in order}
     if order:
         available = 1 << free.bit_count()
         # A transpose is dealt out as a square, so that both sides move whole lines.
@@ -111,12 +103,12 @@ def deal(
     held = math.prod(x.slots for x in spreads.values()) * math.prod(vectors.values())
     for axis in sorted(order, key=lambda x: x not in kept):
         (count, stride), vector = places[axis], vectors[axis]
-        need = divide_up(capacity(axes[axis]), count * vector)
+        need = divide(capacity(axes[axis]), count * vector)
         room = max((max(slots, _MOST_KEPT_SLOTS) if axis in kept else slots) // held, 1)
         if need <= room:
             repeats = need
         elif axis == order[0]:
-            repeats = divide_up(need, divide_up(need, min(room, max(slots // held, 1))))
+            repeats = divide(need, divide(need, min(room, max(slots // held, 1))))
         else:
             repeats = 1
         spreads[axis] = Spread(count, stride, vector, repeats, looped=repeats < need)

@@ -9,7 +9,7 @@ from kernwright.backends.simt.builder import Builder
 from kernwright.backends.simt.evaluation import Evaluator
 from kernwright.backends.simt.spreads import deal
 from kernwright.backends.simt.sweeps import Point, Position, Range
-from kernwright.backends.simt.target import VECTOR
+from kernwright.hardware.resources import VECTOR
 from kernwright.ir import nodes as ir
 
 _SLOTS = 16

@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass
 
-VECTOR = 4
-"""The elements in a vector access."""
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Target:

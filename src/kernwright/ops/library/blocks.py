@@ -2,14 +2,10 @@
 
 from kernwright.errors import ArgumentError
 from kernwright.hardware.resources import SHORT_AXIS
+from kernwright.hardware.sizes import divide
 
 # Less work than this many multiply-adds is done before a second thread could start.
 SHARED_WORK = 1 << 18
-
-
-def divide(size: int, parts: int) -> int:
-    """Rounding up."""
-    return -(-size // parts)
 
 
 def equal_block(size: int, parts: int, multiple: int = 1) -> int:

@@ -1,21 +1,14 @@
 """What the ops' configs for GPUs have in common."""
 
-from kernwright.hardware.resources import Workgroups
+from kernwright.hardware.resources import VECTOR, Workgroups
+from kernwright.hardware.sizes import divide
 from kernwright.ir.options import Options
 from kernwright.ops.library.attributes import check_integer
-from kernwright.ops.library.blocks import divide
 
-VECTOR = 4
-"""The elements that a thread moves at once, where they are aligned."""
 SOFTWARE_THREADS = 8
 """A software adapter runs this many threads at once, and a larger workgroup's in turn."""
 FILLING_STEPS = 512
 """A grid of this many steps keeps a large GPU busy."""
-
-
-def power_of_two(size: int) -> int:
-    """The least that is no less than `size`."""
-    return 1 << (max(size, 1) - 1).bit_length()
 
 
 def usual_size(workgroups: Workgroups) -> int:

@@ -9,10 +9,9 @@ from kernwright.backends.simt.host.intervals import every
 from kernwright.backends.simt.host.ranges import Arguments, Ranges
 from kernwright.backends.simt.host.spans import byte_span
 from kernwright.backends.simt.interface import launch_values
-from kernwright.backends.simt.spreads import power_of_two
-from kernwright.backends.simt.target import VECTOR
 from kernwright.errors import LimitError
-from kernwright.hardware.resources import SHORT_AXIS
+from kernwright.hardware.resources import SHORT_AXIS, VECTOR
+from kernwright.hardware.sizes import power_of_two
 from kernwright.ir import nodes as ir
 from kernwright.ir.traversal import walk
 

@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 from kernwright.backends.memory import Allocation
 from kernwright.backends.simt.interface import Interface
-from kernwright.backends.simt.target import VECTOR, Target
-from kernwright.hardware.resources import Resources, Workgroups
+from kernwright.backends.simt.target import Target
+from kernwright.hardware.resources import VECTOR, Resources, Workgroups
 
 
 def resources_of(target: Target) -> Resources:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from kernwright import dtypes
 from kernwright.backends.simt import nodes
-from kernwright.backends.simt.target import VECTOR, Target
+from kernwright.backends.simt.target import Target
 from kernwright.backends.webgpu.wgsl.values import TYPES
 from kernwright.dtypes import DType
+from kernwright.hardware.resources import VECTOR
 
 Access = nodes.Load | nodes.Store
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from kernwright.dtypes import HostArray, float32
 from kernwright.errors import ArgumentError
+from kernwright.hardware.sizes import divide
 from kernwright.ir.options import Options
 from kernwright.ops.definition import Cost, Op
 from kernwright.ops.library.attention import arguments, configs, gpu_configs, kernels, reference
 from kernwright.ops.library.attention.arguments import Attributes, Inputs
 from kernwright.ops.library.attention.heads import by_heads
 from kernwright.ops.library.attention.problem import folds_heads
-from kernwright.ops.library.blocks import divide
 from kernwright.ops.library.movement.copying import copied
 from kernwright.runtime.array import temporary
 

@@ -7,6 +7,7 @@ All else is compiled in, and takes few values as a cache grows.
 import functools
 from typing import Any
 
+from kernwright.hardware.sizes import divide
 from kernwright.ir.options import Options
 from kernwright.ops.library.attention import gpu_configs
 from kernwright.ops.library.attention.problem import (
@@ -15,7 +16,7 @@ from kernwright.ops.library.attention.problem import (
     folds_heads,
     problem_of,
 )
-from kernwright.ops.library.blocks import divide, equal_block
+from kernwright.ops.library.blocks import equal_block
 from kernwright.runtime.devices import get_device
 from kernwright.tuner.space import Config, Space
 

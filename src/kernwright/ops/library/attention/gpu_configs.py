@@ -6,15 +6,13 @@ The blocks are compiled in, so they take few values as the lengths change.
 import functools
 from dataclasses import replace
 
-from kernwright.hardware.resources import Workgroups
+from kernwright.hardware.resources import VECTOR, Workgroups
+from kernwright.hardware.sizes import divide, power_of_two
 from kernwright.ir.options import Options
 from kernwright.ops.library.attention.problem import Problem
-from kernwright.ops.library.blocks import divide
 from kernwright.ops.library.workgroups import (
     FILLING_STEPS,
     SOFTWARE_THREADS,
-    VECTOR,
-    power_of_two,
     product_options,
     workgroup_sizes,
 )

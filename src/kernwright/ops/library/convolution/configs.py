@@ -4,14 +4,9 @@ from dataclasses import dataclass
 
 from kernwright.dtypes import HostArray
 from kernwright.hardware.resources import SHORT_AXIS, Resources
+from kernwright.hardware.sizes import divide
 from kernwright.ir.options import Options
-from kernwright.ops.library.blocks import (
-    SHARED_WORK,
-    blocks_around,
-    divide,
-    equal_block,
-    register_tile,
-)
+from kernwright.ops.library.blocks import SHARED_WORK, blocks_around, equal_block, register_tile
 from kernwright.ops.library.convolution import gpu_configs
 from kernwright.ops.library.convolution.channels_first import shifts_in_place
 from kernwright.ops.library.convolution.channels_last import run_length

@@ -2,7 +2,8 @@
 
 from kernwright import language as kw
 from kernwright.dtypes import HostArray, float32
-from kernwright.ops.library.blocks import divide, equal_block
+from kernwright.hardware.sizes import divide
+from kernwright.ops.library.blocks import equal_block
 from kernwright.ops.library.convolution.geometry import Geometry
 from kernwright.ops.library.convolution.padding import within
 from kernwright.ops.library.convolution.views import contiguous

@@ -10,10 +10,11 @@ from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.hardware.host import host_cpu
 from kernwright.hardware.resources import SHORT_AXIS
+from kernwright.hardware.sizes import divide
 from kernwright.ir.options import Options
 from kernwright.ops.definition import Cost, Prepared
 from kernwright.ops.library.attributes import check_integer
-from kernwright.ops.library.blocks import divide, equal_block
+from kernwright.ops.library.blocks import equal_block
 from kernwright.ops.library.elementwise import gpu_configs, layout
 from kernwright.runtime.devices import get_device
 from kernwright.runtime.kernel import kernel, launcher

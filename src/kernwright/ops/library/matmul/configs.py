@@ -9,8 +9,9 @@ import functools
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
 from kernwright.hardware.resources import SHORT_AXIS
+from kernwright.hardware.sizes import divide
 from kernwright.ir.options import Options, Order
-from kernwright.ops.library.blocks import blocks_around, divide, equal_block, register_tile
+from kernwright.ops.library.blocks import blocks_around, equal_block, register_tile
 from kernwright.ops.library.matmul import gpu_configs
 from kernwright.ops.library.matmul.problem import Problem, cut, describe, register_tiles
 from kernwright.ops.library.matmul.views import NO_EXTRAS, Extras

@@ -11,7 +11,8 @@ from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
-from kernwright.ops.library.blocks import divide, equal_block
+from kernwright.hardware.sizes import divide
+from kernwright.ops.library.blocks import equal_block
 from kernwright.ops.library.elementwise.activations import Activation
 from kernwright.ops.library.matmul import configs, gpu_schedule, views
 from kernwright.ops.library.matmul.sparse_dot import sparse_dot

@@ -7,7 +7,8 @@ import numpy as np
 
 from kernwright.dtypes import HostArray
 from kernwright.hardware.resources import Resources
-from kernwright.ops.library.blocks import SHARED_WORK, divide, equal_block
+from kernwright.hardware.sizes import divide
+from kernwright.ops.library.blocks import SHARED_WORK, equal_block
 from kernwright.ops.library.matmul.views import Extras, as_matrices, product_shape, runs_along_sums
 from kernwright.runtime.devices import get_device
 

@@ -13,9 +13,9 @@ from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
+from kernwright.hardware.sizes import divide
 from kernwright.ops.definition import Cost, Op, TensorSpec
 from kernwright.ops.library.attributes import check_dtype
-from kernwright.ops.library.blocks import divide
 from kernwright.ops.library.matmul import configs, gemm, integer, peers
 from kernwright.ops.library.matmul.kernels import multiply
 from kernwright.ops.library.matmul.matmul import check_floats, product_cost

@@ -3,14 +3,12 @@
 import dataclasses
 from typing import NamedTuple
 
-from kernwright.hardware.resources import Workgroups
-from kernwright.ops.library.blocks import divide
+from kernwright.hardware.resources import VECTOR, Workgroups
+from kernwright.hardware.sizes import divide, power_of_two
 from kernwright.ops.library.reductions.layout import Layout
 from kernwright.ops.library.workgroups import (
     FILLING_STEPS,
     SOFTWARE_THREADS,
-    VECTOR,
-    power_of_two,
     usual_size,
     workgroup_sizes,
 )

@@ -14,12 +14,12 @@ from kernwright import dtypes
 from kernwright.dtypes import DType, HostArray
 from kernwright.hardware.host import host_cpu
 from kernwright.hardware.resources import SHORT_AXIS
+from kernwright.hardware.sizes import divide, power_of_two
 from kernwright.ir.options import Options
 from kernwright.ops.library.attributes import check_integer
-from kernwright.ops.library.blocks import divide, equal_block
+from kernwright.ops.library.blocks import equal_block
 from kernwright.ops.library.reductions import gpu_tiling
 from kernwright.ops.library.reductions.layout import Layout, Shape, lay_out
-from kernwright.ops.library.workgroups import power_of_two
 from kernwright.runtime.array import temporary
 from kernwright.runtime.devices import get_device
 from kernwright.runtime.kernel import Kernel, launcher
