@@ -8,7 +8,7 @@ import pytest
 
 import kernwright as kw
 from kernwright.backends.cpu import dot_arithmetic
-from kernwright.backends.cpu.target import host_targets
+from kernwright.backends.cpu.target import generic_target, host_targets
 
 from ..mimicry import emulated_product
 from .harness import assert_equal, poisoned, whole, wide
@@ -93,7 +93,11 @@ def test_four_to_a_lane_on_any_host(
     ],
     ids=str,
 )
-def test_each_target_gets_its_instruction(name, left, wanted):
+def test_each_target_gets_its_instruction(name, left, wanted, monkeypatch):
+    # A set that this processor runs would get its VNNI too.
+    monkeypatch.setattr(
+        "kernwright.backends.cpu.device.host_targets", lambda: {name: generic_target(name)}
+    )
     a, b, out = np.zeros((9, 9), left), np.zeros((9, 9), kw.int8), np.zeros((9, 9), kw.int32)
     assert re.search(
         wanted, centred.source(a, b, a[0], b[0], out, target="asm", device=f"cpu:{name}")
