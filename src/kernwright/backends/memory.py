@@ -39,3 +39,11 @@ class Resident(Protocol):
 
     @property
     def dtype(self) -> DType: ...
+
+
+def span(shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int) -> tuple[int, int]:
+    """How many bytes the elements reach back from the first one, and how many they cover in all."""
+    if 0 in shape:
+        return 0, 0
+    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+    return -sum(x for x in reaches if x < 0), sum(map(abs, reaches)) + itemsize

@@ -8,12 +8,7 @@ from kernwright.cli import options
 
 
 def compile_command(
-    manifests: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="MANIFEST", help="bench.json, test.json or .onnx files, or folders."
-        ),
-    ],
+    manifests: options.Manifests,
     target: Annotated[str, typer.Option(metavar="T", help="The language to write: wgsl.")],
     out: Annotated[str, typer.Option(metavar="DIR", help="The folder to write to.")],
     device: Annotated[

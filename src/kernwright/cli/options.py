@@ -4,6 +4,10 @@ from typing import Annotated
 
 import typer
 
+Manifests = Annotated[
+    list[str],
+    typer.Argument(metavar="MANIFEST", help="bench.json, test.json or .onnx files, or folders."),
+]
 Device = Annotated[
     str | None,
     typer.Option(

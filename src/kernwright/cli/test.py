@@ -1,19 +1,10 @@
 """`kernwright test`."""
 
-from typing import Annotated
-
-import typer
-
 from kernwright.cli import options
 
 
 def test(
-    manifests: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="MANIFEST", help="bench.json, test.json or .onnx files, or folders."
-        ),
-    ],
+    manifests: options.Manifests,
     device: options.Device = None,
     load: options.Load = None,
     op: options.OpName = None,

@@ -6,6 +6,8 @@ SHORT_AXIS = 16384
 """On the CPU, a `:` axis up to this length may be buffered; a longer one is streamed."""
 VECTOR = 4
 """The elements that a GPU's thread moves at once, where they are aligned."""
+SOFTWARE_THREADS = 8
+"""A software adapter runs this many threads at once, and a larger workgroup's in turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,8 +18,6 @@ class Workgroups:
     """Whether a CPU runs them. Loads and barriers are then dear, and registers plenty."""
     threads: int
     shared_bytes: int
-    subgroup: int
-    """Threads that can exchange values without a barrier; 1 where none can."""
     bindings: int
     """The most tensors that a grid may use."""
 

@@ -60,10 +60,6 @@ class Call:
         for staging, _ in self._copies:
             staging.finish()
 
-    def release(self) -> None:
-        """Drop the copies on a GPU."""
-        self._copies.clear()
-
     def _operands(self) -> tuple[tuple[Any, ...], Any]:
         inputs, outputs = self.inputs, self.outputs
         if is_gpu(self.device):

@@ -36,12 +36,15 @@ def places(
         if name in positional[:count]:
             raise ArgumentError(f"{kernel} was given {name} twice")
         if name not in names:
-            close = difflib.get_close_matches(name, names, 1)
-            hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(names)}"
-            raise ArgumentError(f"{kernel} has no parameter {name!r}; {hint}")
+            raise ArgumentError(f"{kernel} has no parameter {name!r}; {keyword_hint(name, names)}")
     if missing := [p.name for p in parameters if p.default is REQUIRED and p.name not in given]:
         raise ArgumentError(f"{kernel} was given no {', '.join(missing)}")
     return {name: (given + names).index(name) for name in names}
+
+
+def keyword_hint(name: str, known: Sequence[str]) -> str:
+    close = difflib.get_close_matches(name, known, 1)
+    return f"did you mean {close[0]}?" if close else f"it has {', '.join(known) or 'none'}"
 
 
 def bind(

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from kernwright.backends.webgpu.raw.layouts import Scalar, round_up
+from kernwright.backends.webgpu.raw.layouts import Scalar
 from kernwright.backends.webgpu.raw.variants import Parameter
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError
+from kernwright.hardware.sizes import round_up
 from kernwright.runtime.array import host_array, is_array, not_an_array
 
 _FORMATS = {"f32": "<f", "f16": "<e", "i32": "<i", "u32": "<I"}

@@ -1,6 +1,5 @@
 """`kw.raw_kernel`: a shader that a user wrote by hand."""
 
-import difflib
 import functools
 import inspect
 import linecache
@@ -19,6 +18,7 @@ from kernwright.backends.webgpu.raw.usage import find_entry
 from kernwright.errors import ArgumentError, DeviceError, InputError, KernelError, LimitError
 from kernwright.files.text import read_text
 from kernwright.runtime import torch_tensors
+from kernwright.runtime.arguments import keyword_hint
 from kernwright.runtime.array import Array
 from kernwright.runtime.devices import RECORDER, current_default, get_device
 from kernwright.runtime.raw_replays import Replay, replay_key
@@ -142,8 +142,7 @@ class RawKernel:
     def _check_names(self, given: Mapping[str, Any], fields: list[str]) -> None:
         known = [*self._constants, *fields]
         for name in given.keys() - fields:
-            close = difflib.get_close_matches(name, known, 1)
-            hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(known) or 'none'}"
+            hint = keyword_hint(name, known)
             raise ArgumentError(f"{self._name} has no constant or uniform {name!r}; {hint}")
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from kernwright.backends.memory import Allocation
 from kernwright.backends.webgpu.device import WebGpuDevice
-from kernwright.backends.webgpu.raw.layouts import round_up
 from kernwright.backends.webgpu.raw.variants import Parameter, Variant
 from kernwright.errors import ArgumentError, LimitError
+from kernwright.hardware.sizes import round_up
 from kernwright.runtime import aliasing, strides, transfers
 from kernwright.runtime.raw_replays import Replay
 from kernwright.runtime.resident import ResidentArray

@@ -11,7 +11,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from kernwright.backends.memory import Allocation
+from kernwright.backends.memory import Allocation, span
 from kernwright.dtypes import DType, HostArray
 from kernwright.errors import ArgumentError, DeviceError
 from kernwright.runtime import strides as arithmetic
@@ -235,7 +235,7 @@ def allocate(
         strides = arithmetic.row_major(shape, dtype.itemsize)
         before, size = 0, math.prod(shape) * dtype.itemsize
     else:
-        before, size = arithmetic.span(shape, strides, dtype.itemsize)
+        before, size = span(shape, strides, dtype.itemsize)
     try:
         allocation = device.allocate(size or 1)
     except DeviceError as error:

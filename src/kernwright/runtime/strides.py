@@ -28,14 +28,6 @@ def packed(shape: Sizes, strides: Sizes, itemsize: int) -> Sizes:
     return tuple(steps[order.index(axis)] for axis in range(len(shape)))
 
 
-def span(shape: Sizes, strides: Sizes, itemsize: int) -> tuple[int, int]:
-    """How many bytes the elements reach back from the first one, and how many they cover in all."""
-    if 0 in shape:
-        return 0, 0
-    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
-    return -sum(x for x in reaches if x < 0), sum(map(abs, reaches)) + itemsize
-
-
 def is_basic(item: object) -> bool:
     """Whether an index of this kind gives a view."""
     if item is None or item is ... or type(item) in (int, slice):

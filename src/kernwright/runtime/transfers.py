@@ -7,6 +7,7 @@ from typing import Any, TypeGuard, cast
 import numpy as np
 
 from kernwright import dtypes
+from kernwright.backends.memory import span
 from kernwright.dtypes import DType, HostArray
 from kernwright.errors import ArgumentError, DeviceError
 from kernwright.runtime import strides
@@ -132,7 +133,7 @@ def _distinct(array: Any) -> Any:
 
 
 def _span(array: Any) -> tuple[int, int]:
-    return strides.span(array.shape, array.strides, array.itemsize)
+    return span(array.shape, array.strides, array.itemsize)
 
 
 def _start(resident: ResidentArray) -> int:

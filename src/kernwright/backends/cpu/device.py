@@ -4,12 +4,13 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import llvmlite
 
 from kernwright import dtypes
 from kernwright.backends import failures
+from kernwright.backends.caching import Cache
 from kernwright.backends.cpu import abi, jit, peak
 from kernwright.backends.cpu.abi import Kind, Status
 from kernwright.backends.cpu.lowering import ENTRY, lower
@@ -28,9 +29,6 @@ from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
 from kernwright.ir.printer import format_function
 from kernwright.ir.traversal import requirements
-
-Cache: TypeAlias = Callable[[str, Callable[[], bytes]], bytes]
-"""Gives the code stored under a description, building it if need be."""
 
 _KINDS = {dtypes.int64: Kind.INT, dtypes.float32: Kind.FLOAT, dtypes.bool_: Kind.BOOL}
 

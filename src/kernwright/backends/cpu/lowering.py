@@ -13,12 +13,12 @@ from kernwright.backends.cpu.passes import Pass, schedule
 from kernwright.backends.cpu.plan import make_plan
 from kernwright.backends.cpu.scratch import Scratch
 from kernwright.backends.cpu.target import Target
+from kernwright.backends.failures import MOST_STEPS
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
 from kernwright.ir.traversal import requirements
 
 ENTRY = "launch"
-_MOST_STEPS = 2.0**62
 
 
 def new_emitter(target: Target) -> Emitter:
@@ -149,7 +149,9 @@ class _Statements:
             exact = emitter.constant(1.0, "double")
             for count in counts:
                 exact *= emitter.convert("sitofp", count, "double")
-            flow.leave_if(emitter, exact > _MOST_STEPS, emitter.constant(Status.TOO_MANY_STEPS))
+            flow.leave_if(
+                emitter, exact > float(MOST_STEPS), emitter.constant(Status.TOO_MANY_STEPS)
+            )
         order = list(range(len(counts)))[::-1]
         if evaluator.options.grid_order == "columns":
             order[:2] = order[:2][::-1]

@@ -16,14 +16,13 @@ from kernwright.backends.simt.spreads import Spread, capacity, deal, in_teams, u
 from kernwright.backends.simt.target import Target
 from kernwright.backends.simt.tracing import reach, reach_of_task
 from kernwright.errors import LimitError
-from kernwright.hardware.resources import VECTOR
+from kernwright.hardware.resources import SOFTWARE_THREADS, VECTOR
 from kernwright.hardware.sizes import power_of_two
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
 
 _MOST_SLOTS = 1024
 _DEFAULT_UNROLL = 4
-_SOFTWARE_THREADS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +95,7 @@ def choose_layout(plan: Plan, facts: Facts, options: Options, target: Target) ->
                 axes_facts, threads, contiguous, slots, options.row_threads, fixed, kept, width
             )
             if teamwork:
-                dealt = tuple(in_teams(spread, _SOFTWARE_THREADS) for spread in dealt)
+                dealt = tuple(in_teams(spread, SOFTWARE_THREADS) for spread in dealt)
         spreads[task] = dealt
         for key, spread in zip(keys, dealt, strict=False):
             if not spread.looped:
@@ -119,7 +118,7 @@ def _workgroup_size(
             )
         return size
     # A software adapter runs a workgroup's subgroups in turn, so more than one gains nothing.
-    least, most = (_SOFTWARE_THREADS,) * 2 if target.software else (32, 256)
+    least, most = (SOFTWARE_THREADS,) * 2 if target.software else (32, 256)
     if products:
         wanted = math.prod(product_layout.threads_wanted(products[0], options, target))
         most = 256

@@ -12,6 +12,7 @@ from kernwright.backends.simt.facts import Facts
 from kernwright.backends.simt.interface import Binding, Field, Interface, Room, launch_values
 from kernwright.backends.simt.traversal import expressions, leaves, walk
 from kernwright.dtypes import DType
+from kernwright.hardware.sizes import round_up
 from kernwright.ir import nodes as ir
 
 
@@ -119,7 +120,7 @@ class Resources:
         interface = Interface(
             self._function.name,
             threads,
-            sum(-(-x.length * x.dtype.itemsize // 16) * 16 for x in shared),
+            sum(round_up(x.length * x.dtype.itemsize, 16) for x in shared),
             tuple(field for field in self._uniforms if field in fields),
             tuple(
                 replace(x.binding, rooms=tuple(self._rooms.get(x, ()))) for x in bound if x.binding

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 
+from kernwright.backends.caching import Cache
 from kernwright.backends.memory import Allocation
 from kernwright.backends.simt.host.launching import Launcher
 from kernwright.backends.simt.host.queue import resources_of
@@ -20,7 +21,7 @@ from kernwright.backends.webgpu.driver.pipelines import Pipeline, Slot, Source
 from kernwright.backends.webgpu.driver.probes import probe_loop_cap, probe_subgroup
 from kernwright.backends.webgpu.driver.queue import Queue
 from kernwright.backends.webgpu.driver.timestamps import time_launches
-from kernwright.backends.webgpu.program import Cache, wgsl_shaders
+from kernwright.backends.webgpu.program import wgsl_shaders
 from kernwright.backends.webgpu.wgsl import for_wgpu
 from kernwright.errors import DeviceError
 from kernwright.hardware.resources import SHORT_AXIS

@@ -3,8 +3,8 @@
 import functools
 import re
 from collections.abc import Callable
-from typing import TypeAlias
 
+from kernwright.backends.caching import Cache
 from kernwright.backends.simt.facts import Facts
 from kernwright.backends.simt.host import loop_cap
 from kernwright.backends.simt.host.shaders import Code, Shaders
@@ -13,9 +13,6 @@ from kernwright.backends.simt.target import Target
 from kernwright.backends.webgpu.wgsl import print_shader
 from kernwright.ir import nodes as ir
 from kernwright.ir.options import Options
-
-Cache: TypeAlias = Callable[[str, Callable[[], bytes]], bytes]
-"""Gives the code stored under a description, building it if need be."""
 
 # The text is searched, since the printer adds loops of its own, as for an atomic sum of floats.
 _LOOP = re.compile(r"^\s*(for|loop|while)\b", re.MULTILINE)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn, Protocol
 
+from kernwright.backends.caching import Cache
 from kernwright.backends.simt.host.analysis import Subjects
 from kernwright.backends.simt.host.launching import Launcher, add_temporaries
 from kernwright.backends.simt.host.phases import split
@@ -11,7 +12,7 @@ from kernwright.backends.simt.host.planning import Planner
 from kernwright.backends.simt.host.queue import resources_of
 from kernwright.backends.simt.host.recording import Recorder
 from kernwright.backends.simt.target import Target
-from kernwright.backends.webgpu.program import Cache, wgsl_shaders
+from kernwright.backends.webgpu.program import wgsl_shaders
 from kernwright.errors import DeviceError
 from kernwright.hardware.resources import SHORT_AXIS
 from kernwright.ir import nodes as ir

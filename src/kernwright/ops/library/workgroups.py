@@ -1,12 +1,10 @@
 """What the ops' configs for GPUs have in common."""
 
-from kernwright.hardware.resources import VECTOR, Workgroups
+from kernwright.hardware.resources import SOFTWARE_THREADS, VECTOR, Workgroups
 from kernwright.hardware.sizes import divide
 from kernwright.ir.options import Options
 from kernwright.ops.library.attributes import check_integer
 
-SOFTWARE_THREADS = 8
-"""A software adapter runs this many threads at once, and a larger workgroup's in turn."""
 FILLING_STEPS = 512
 """A grid of this many steps keeps a large GPU busy."""
 

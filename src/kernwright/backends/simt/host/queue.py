@@ -11,9 +11,7 @@ from kernwright.hardware.resources import VECTOR, Resources, Workgroups
 
 def resources_of(target: Target) -> Resources:
     tensors = target.bindings - (target.loop_cap is not None)  # Watching loops takes a binding.
-    workgroups = Workgroups(
-        target.software, target.threads, target.shared_bytes, target.subgroup, tensors
-    )
+    workgroups = Workgroups(target.software, target.threads, target.shared_bytes, tensors)
     return Resources(lanes=VECTOR, registers=32, l2=1 << 20, workgroups=workgroups)
 
 

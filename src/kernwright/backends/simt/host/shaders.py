@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from kernwright.backends.caching import Cache
 from kernwright.backends.simt.facts import Facts
 from kernwright.backends.simt.host.analysis import Subjects
 from kernwright.backends.simt.interface import Interface
@@ -23,15 +24,14 @@ class Code:
 class Shaders:
     """`generate` takes a phase, its facts, and how many turns of a loop are written out as one.
 
-    `key` holds all else that the code depends on. `cache` gives the bytes that are stored under a
-    description, building them if need be.
+    `key` holds all else that the code depends on.
     """
 
     def __init__(
         self,
         generate: Callable[[ir.Function, Facts, int], Code],
         key: str,
-        cache: Callable[[str, Callable[[], bytes]], bytes],
+        cache: Cache,
         count_compilation: Callable[[], None],
     ) -> None:
         self._generate, self._key = generate, key

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kernwright.backends.memory import Allocation, Resident
+from kernwright.backends.memory import Allocation, Resident, span
 from kernwright.dtypes import DType
 
 
@@ -30,6 +30,5 @@ def byte_span(array: Resident) -> tuple[int, int]:
     """Its first byte, and the one after its last. An empty array has none."""
     if 0 in array.shape:
         return 0, 0
-    reaches = [(size - 1) * x for size, x in zip(array.shape, array.strides, strict=True)]
-    low = array.offset + sum(reach for reach in reaches if reach < 0)
-    return low, low + sum(map(abs, reaches)) + array.dtype.itemsize
+    before, size = span(array.shape, array.strides, array.dtype.itemsize)
+    return array.offset - before, array.offset - before + size

@@ -8,6 +8,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from kernwright.backends.webgpu.driver.native import Handle
+from kernwright.hardware.sizes import round_up
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -19,7 +20,7 @@ class Buffer:
 def capacity_for(size: int) -> int:
     """Eight classes for each doubling, so that a growing array finds a buffer and wastes little."""
     step = max(256, 1 << max(0, size.bit_length() - 4))
-    return -(-size // step) * step
+    return round_up(size, step)
 
 
 class Pool:

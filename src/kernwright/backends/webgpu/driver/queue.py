@@ -25,6 +25,7 @@ from kernwright.backends.webgpu.driver.pool import Buffer, Pool, capacity_for
 from kernwright.backends.webgpu.driver.transfers import Transfers
 from kernwright.dtypes import HostArray
 from kernwright.errors import DeviceError
+from kernwright.hardware.sizes import round_up
 
 POOLED_BYTES = 512 << 20
 _KEPT_PIPELINES = 256
@@ -91,7 +92,7 @@ class Queue:
             compile_module(self.connection, text)
 
     def allocate(self, size: int) -> Allocation:
-        size = max(16, -(-size // 16) * 16)
+        size = max(16, round_up(size, 16))
         if size > self._largest:
             raise DeviceError(
                 f"an array needs {size:,} bytes, but a buffer of {self.connection.adapter.name} "

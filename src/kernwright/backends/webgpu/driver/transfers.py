@@ -8,6 +8,7 @@ from kernwright.backends.webgpu.driver.native import ffi, lib
 from kernwright.backends.webgpu.driver.pool import Buffer
 from kernwright.dtypes import HostArray
 from kernwright.errors import DeviceError
+from kernwright.hardware.sizes import round_up
 
 PIECE = 8 << 20
 _MOST_STAGED = 4 * PIECE
@@ -46,7 +47,7 @@ class Transfers:
         while done < target.size:
             skipped = (offset + done) % 4
             count = min(target.size - done, PIECE - skipped)
-            size = -(-(skipped + count) // 4) * 4
+            size = round_up(skipped + count, 4)
             self._batch.add(Copy((buffer, self._staging), offset + done - skipped, 0, size))
             self._batch.submit()
             try:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from kernwright.backends.webgpu.raw.declarations import Module, split_list, take_attributes
+from kernwright.hardware.sizes import round_up
 
 _SCALAR_BYTES = {"f32": 4, "i32": 4, "u32": 4, "bool": 4, "f16": 2}
 _SUFFIXES = {"f": "f32", "h": "f16", "i": "i32", "u": "u32"}
@@ -78,10 +79,6 @@ def layout_of(type_: str, module: Module, number: Callable[[str], int]) -> Layou
     if name == "array":
         return _array(element, number(arguments[1]) if len(arguments) > 1 else None)
     return element if name == "atomic" else None
-
-
-def round_up(size: int, step: int) -> int:
-    return -(-size // step) * step
 
 
 def _array(element: Layout, count: int | None) -> Layout:

@@ -18,9 +18,10 @@ from kernwright.backends.webgpu.raw.declarations import (
     read_module,
     split_list,
 )
-from kernwright.backends.webgpu.raw.layouts import Layout, layout_of, round_up
+from kernwright.backends.webgpu.raw.layouts import Layout, layout_of
 from kernwright.backends.webgpu.raw.reports import compile_error
 from kernwright.errors import KernelError, LimitError, Location
+from kernwright.hardware.sizes import round_up
 
 _EVALUATION = """
 @group(0) @binding(0) var<storage, read_write> kernwright_value: u32;

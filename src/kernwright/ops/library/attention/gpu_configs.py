@@ -6,16 +6,11 @@ The blocks are compiled in, so they take few values as the lengths change.
 import functools
 from dataclasses import replace
 
-from kernwright.hardware.resources import VECTOR, Workgroups
+from kernwright.hardware.resources import SOFTWARE_THREADS, VECTOR, Workgroups
 from kernwright.hardware.sizes import divide, power_of_two
 from kernwright.ir.options import Options
 from kernwright.ops.library.attention.problem import Problem
-from kernwright.ops.library.workgroups import (
-    FILLING_STEPS,
-    SOFTWARE_THREADS,
-    product_options,
-    workgroup_sizes,
-)
+from kernwright.ops.library.workgroups import FILLING_STEPS, product_options, workgroup_sizes
 from kernwright.tuner.space import Config, Space
 
 _MOST_DECODED_ROWS = 8

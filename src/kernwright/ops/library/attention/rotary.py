@@ -9,10 +9,11 @@ from kernwright import dtypes
 from kernwright import language as kw
 from kernwright.dtypes import HostArray
 from kernwright.errors import ArgumentError, KernelError
+from kernwright.hardware.resources import SOFTWARE_THREADS
 from kernwright.ops.definition import Cost, Op, TensorSpec
 from kernwright.ops.library.attention.heads import by_heads, shape_by_heads
 from kernwright.ops.library.attributes import check_choice, check_dtype, check_integer
-from kernwright.ops.library.workgroups import SOFTWARE_THREADS, sized, workgroup_sizes
+from kernwright.ops.library.workgroups import sized, workgroup_sizes
 from kernwright.runtime.devices import get_device
 from kernwright.runtime.kernel import kernel
 from kernwright.tuner.space import Config, Space

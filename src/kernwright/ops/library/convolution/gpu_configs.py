@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from kernwright.dtypes import HostArray
-from kernwright.hardware.resources import VECTOR, Workgroups
+from kernwright.hardware.resources import SOFTWARE_THREADS, VECTOR, Workgroups
 from kernwright.hardware.sizes import divide, power_of_two
 from kernwright.ops.library.convolution.geometry import Geometry
 from kernwright.ops.library.convolution.variants import goes_along_channels, is_depthwise
-from kernwright.ops.library.workgroups import FILLING_STEPS, SOFTWARE_THREADS, workgroup_sizes
+from kernwright.ops.library.workgroups import FILLING_STEPS, workgroup_sizes
 from kernwright.tuner.space import Config, Space, Value
 
 _BLOCKS = (1, 2, 4, 8, 16, 32, 64, 128, 256)

@@ -1,9 +1,9 @@
 """The default config and tuning space of a product on a GPU."""
 
-from kernwright.hardware.resources import VECTOR, Workgroups
+from kernwright.hardware.resources import SOFTWARE_THREADS, VECTOR, Workgroups
 from kernwright.ops.library.matmul.gpu_schedule import FEW_ROWS
 from kernwright.ops.library.matmul.problem import Problem
-from kernwright.ops.library.workgroups import FILLING_STEPS, SOFTWARE_THREADS, workgroup_sizes
+from kernwright.ops.library.workgroups import FILLING_STEPS, workgroup_sizes
 from kernwright.tuner.space import Config, Space
 
 _BRIEF_WORK = 1 << 23

@@ -7,11 +7,10 @@ import functools
 import math
 from typing import NamedTuple
 
-from kernwright.hardware.resources import VECTOR
+from kernwright.hardware.resources import SOFTWARE_THREADS, VECTOR
 from kernwright.hardware.sizes import divide, power_of_two
 from kernwright.ir.options import Options
 from kernwright.ops.library.attributes import check_choice, check_integer
-from kernwright.ops.library.workgroups import SOFTWARE_THREADS
 
 FEW_ROWS = 16
 """On a real GPU, one thread holds up to so many, and no other then needs its part of `b`."""

@@ -3,15 +3,10 @@
 import dataclasses
 from typing import NamedTuple
 
-from kernwright.hardware.resources import VECTOR, Workgroups
+from kernwright.hardware.resources import SOFTWARE_THREADS, VECTOR, Workgroups
 from kernwright.hardware.sizes import divide, power_of_two
 from kernwright.ops.library.reductions.layout import Layout
-from kernwright.ops.library.workgroups import (
-    FILLING_STEPS,
-    SOFTWARE_THREADS,
-    usual_size,
-    workgroup_sizes,
-)
+from kernwright.ops.library.workgroups import FILLING_STEPS, usual_size, workgroup_sizes
 from kernwright.tuner.space import Config, Space
 
 _SOFTWARE_STEPS = 16
